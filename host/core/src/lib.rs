@@ -1,0 +1,1 @@
+//! wasmill's state machine: lanes, ledger, offset map, retries and rebalances.

@@ -1,0 +1,1 @@
+//! wasmill's Kafka clients, on librdkafka.

@@ -1,0 +1,1 @@
+//! Runs wasmill pipelines: the driver that joins Kafka, the core and the sandbox.

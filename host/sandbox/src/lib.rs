@@ -1,0 +1,1 @@
+//! wasmill's guest sandbox, on wasmtime.
