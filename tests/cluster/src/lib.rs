@@ -1,0 +1,16 @@
+//! Apache Kafka on loopback, for tests and benchmarks.
+//!
+//! A [`Cluster`] belongs to the test that started it, which may kill, freeze and restart its
+//! brokers. The [`shared`] cluster runs in the background on fixed ports, for every test that
+//! leaves the brokers alone.
+
+mod cluster;
+mod install;
+mod node;
+mod process;
+pub mod shared;
+pub mod tools;
+
+pub use cluster::{Cluster, Options};
+pub use install::{KAFKA_VERSION, classpath};
+pub use process::{Process, Signal};

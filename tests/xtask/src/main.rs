@@ -1,0 +1,76 @@
+//! The development commands. `docs/development.md` describes them.
+
+mod cargo;
+mod guests;
+mod test;
+mod wasm_target;
+
+use std::env;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use wasmill_cluster::tools::run;
+use wasmill_cluster::{KAFKA_VERSION, shared};
+
+use crate::cargo::Profile;
+
+const USAGE: &str = "\
+Usage: cargo xtask COMMAND
+
+  test [STEP...]            set up, lint and run every suite, or only the named steps
+  kafka up [--brokers N]    start Apache Kafka in the background on 127.0.0.1:19092 (29092, 39092)
+  kafka down                stop it and delete its data
+  guests                    build the test and example components into target/guests
+  bench [--dev] [ARG...]    run the benchmarks; `bench --dev --help` lists the arguments
+  chaos [ARG...]            run pipelines while brokers and members are killed and frozen";
+
+fn main() -> ExitCode {
+    let args: Vec<String> = env::args().skip(1).collect();
+    let args: Vec<&str> = args.iter().map(String::as_str).collect();
+    match dispatch(&args) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn dispatch(args: &[&str]) -> Result<()> {
+    match args {
+        ["test", steps @ ..] => test::run_steps(steps)?,
+        ["kafka", "up"] => kafka_up(1)?,
+        ["kafka", "up", "--brokers", n] => {
+            kafka_up(n.parse().context("--brokers takes a number")?)?
+        }
+        ["kafka", "down"] => match shared::down()? {
+            0 => println!("No Kafka that xtask started is running"),
+            _ => println!("Kafka is stopped"),
+        },
+        ["guests"] => guests::build()?,
+        ["bench", "--dev", args @ ..] => build_and_run("bench", Profile::Dev, args)?,
+        ["bench", args @ ..] => build_and_run("bench", Profile::Release, args)?,
+        ["chaos", args @ ..] => build_and_run("chaos", Profile::Dev, args)?,
+        ["help" | "--help" | "-h"] => println!("{USAGE}"),
+        _ => bail!(
+            "`cargo xtask {}` is not a command\n\n{USAGE}",
+            args.join(" ")
+        ),
+    }
+    Ok(())
+}
+
+fn kafka_up(brokers: usize) -> Result<()> {
+    println!(
+        "Apache Kafka {KAFKA_VERSION} is up at {}",
+        shared::up(brokers)?
+    );
+    Ok(())
+}
+
+/// Runs one of the workspace's programs, after building it, `wasmill` and the guests.
+fn build_and_run(program: &str, profile: Profile, args: &[&str]) -> Result<()> {
+    guests::build()?;
+    cargo::build(profile)?;
+    run(cargo::built(program, profile).args(args))
+}
