@@ -1,0 +1,167 @@
+//! A cluster as its clients see it.
+
+use std::fmt::Debug;
+use std::io;
+use std::sync::{Arc, OnceLock};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use rdkafka::ClientConfig;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::client::DefaultClientContext;
+use wasmill_cluster::shared;
+use wasmill_guarantees::Commit;
+
+use crate::{DEADLINE, Topic, wire};
+
+/// A name that no other test, now or earlier, has used.
+pub fn unique(prefix: &str) -> String {
+    format!("{prefix}-{:012x}", fastrand::u64(..1 << 48))
+}
+
+/// A group's commit for one partition, as the broker holds it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct StoredCommit {
+    pub offset: i64,
+    pub leader_epoch: Option<i32>,
+    pub metadata: Vec<u8>,
+}
+
+impl StoredCommit {
+    /// What it claims is done. Metadata that is not an offset map claims nothing.
+    pub fn claims(&self, partition: i32) -> Commit {
+        Commit {
+            partition,
+            offset: self.offset,
+            done: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Kafka {
+    bootstrap: String,
+    pub(crate) admin: Arc<AdminClient<DefaultClientContext>>,
+}
+
+impl Kafka {
+    /// The broker that all tests share. A test that breaks brokers starts a cluster of its own.
+    pub fn shared() -> Self {
+        static SHARED: OnceLock<Kafka> = OnceLock::new();
+        let connect = || {
+            assert!(
+                shared::is_up(),
+                "no broker is up; run `cargo xtask kafka up`"
+            );
+            Self::at(shared::BOOTSTRAP)
+        };
+        SHARED.get_or_init(connect).clone()
+    }
+
+    pub fn at(bootstrap: &str) -> Self {
+        Self {
+            bootstrap: bootstrap.into(),
+            admin: Arc::new(client_config(bootstrap).create().unwrap()),
+        }
+    }
+
+    pub fn bootstrap(&self) -> &str {
+        &self.bootstrap
+    }
+
+    /// The settings from which to make a client of the test's own.
+    pub fn client_config(&self) -> ClientConfig {
+        client_config(&self.bootstrap)
+    }
+
+    /// A handle on a topic that may not exist yet.
+    pub fn topic(&self, name: &str) -> Topic {
+        Topic {
+            kafka: self.clone(),
+            name: name.into(),
+        }
+    }
+
+    /// Creates a topic with a replica on every broker, and waits for its leaders.
+    pub fn create_topic(&self, name: &str, partitions: i32, settings: &[(&str, &str)]) -> Topic {
+        let replicas = self.bootstrap.split(',').count() as i32;
+        self.create_replicated(name, partitions, replicas, settings)
+    }
+
+    pub fn create_replicated(
+        &self,
+        name: &str,
+        partitions: i32,
+        replicas: i32,
+        settings: &[(&str, &str)],
+    ) -> Topic {
+        let mut new = NewTopic::new(name, partitions, TopicReplication::Fixed(replicas));
+        new.config = settings.to_vec();
+        // Retention runs every second here, and would take a record with an old timestamp at once.
+        if settings.iter().all(|&(name, _)| name != "retention.ms") {
+            new.config.push(("retention.ms", "-1"));
+        }
+        let results = block_on(self.admin.create_topics([&new], &admin_options()));
+        results.unwrap().remove(0).unwrap();
+        let topic = self.topic(name);
+        topic.await_leaders(partitions);
+        topic
+    }
+
+    pub fn committed(&self, group: &str, topic: &str, partition: i32) -> Option<StoredCommit> {
+        self.ask_coordinator(group, |broker| {
+            wire::committed(broker, group, topic, partition)
+        })
+    }
+
+    /// Plants a commit. The group must have no members.
+    pub fn commit(&self, group: &str, topic: &str, partition: i32, commit: &StoredCommit) {
+        self.ask_coordinator(group, |broker| {
+            wire::commit(broker, group, topic, partition, commit)
+        });
+    }
+
+    fn ask_coordinator<T>(&self, group: &str, ask: impl Fn(&str) -> io::Result<T>) -> T {
+        let mut brokers = self.bootstrap.split(',').cycle();
+        persist("the group's coordinator", || {
+            ask(&wire::coordinator(brokers.next().unwrap(), group)?)
+        })
+    }
+}
+
+fn client_config(bootstrap: &str) -> ClientConfig {
+    let mut config = ClientConfig::new();
+    config.set("bootstrap.servers", bootstrap);
+    // A leader that is not known yet is otherwise looked up again only after a second.
+    config.set("retry.backoff.ms", "20");
+    config
+}
+
+pub(crate) fn admin_options() -> AdminOptions {
+    AdminOptions::new()
+        .request_timeout(Some(DEADLINE))
+        .operation_timeout(Some(DEADLINE))
+}
+
+pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread()
+        .build()
+        .unwrap()
+        .block_on(future)
+}
+
+/// Asks until there is an answer: Kafka refuses requests while a leader or coordinator is on its way.
+#[track_caller]
+pub(crate) fn persist<T, E: Debug>(whom: &str, mut ask: impl FnMut() -> Result<T, E>) -> T {
+    let start = Instant::now();
+    loop {
+        match ask() {
+            Ok(answer) => return answer,
+            Err(error) => assert!(
+                start.elapsed() < DEADLINE,
+                "no answer from {whom}: {error:?}"
+            ),
+        }
+        sleep(Duration::from_millis(20));
+    }
+}

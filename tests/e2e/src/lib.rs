@@ -1,0 +1,36 @@
+//! A harness that uses the `wasmill` binary as an operator would.
+//!
+//! ```no_run
+//! # use wasmill_e2e::{Pipeline, numbered};
+//! let mut pipeline = Pipeline::new(8);
+//! pipeline.set("processing.concurrency", 16);
+//! pipeline.input.send(numbered(0..1000, 50));
+//! pipeline.run_to_end();
+//! pipeline.history().assert_promises_kept();
+//! ```
+//!
+//! Everything here panics on failure, and a [`Run`] that is dropped by a panic prints its log.
+
+mod history;
+mod kafka;
+mod pipeline;
+mod produce;
+mod proxy;
+mod read;
+mod run;
+mod topic;
+mod wait;
+mod wire;
+
+pub use history::{number, numbered, obeying};
+pub use kafka::{Kafka, StoredCommit, unique};
+pub use pipeline::{Pipeline, guest};
+pub use produce::Writer;
+pub use proxy::{Fault, Proxy};
+pub use read::Stored;
+pub use run::{Exit, Run, wasmill};
+pub use topic::Topic;
+pub use wait::{DEADLINE, now_ms, wait_for, wait_until};
+pub use wasmill_cluster::{Cluster, Signal};
+pub use wasmill_guarantees::{Disruption, Event, History, Record};
+pub use wire::Api;

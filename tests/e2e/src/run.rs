@@ -1,0 +1,280 @@
+//! The `wasmill` binary as a child process.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Mutex, OnceLock};
+use std::{env, thread};
+
+use serde_json::Value;
+use tempfile::TempDir;
+use wasmill_cluster::{Process, Signal};
+
+use crate::{DEADLINE, wait_for};
+
+/// The folder of the profile that this program was built with, such as `target/debug`.
+fn profile_dir() -> PathBuf {
+    let program = env::current_exe().unwrap();
+    program
+        .ancestors()
+        .skip(1)
+        .find(|dir| !dir.ends_with("deps"))
+        .unwrap()
+        .into()
+}
+
+pub(crate) fn target_dir() -> PathBuf {
+    profile_dir().parent().unwrap().into()
+}
+
+/// The binary, with no arguments yet, and a compile cache that is not the user's.
+pub fn wasmill() -> Command {
+    let binary = profile_dir().join("wasmill");
+    assert!(
+        binary.exists(),
+        "{} is missing; run `cargo xtask test build`",
+        binary.display()
+    );
+    let mut command = Command::new(binary);
+    command.env("WASMILL_CACHE_DIR", target_dir().join("compile-cache"));
+    command
+}
+
+/// A running process, which is killed when this is dropped.
+pub struct Run {
+    process: Mutex<Process>,
+    dir: TempDir,
+    address: OnceLock<String>,
+}
+
+impl Run {
+    pub fn start(command: &mut Command) -> Self {
+        let dir = TempDir::new().unwrap();
+        let file = |name| File::create(dir.path().join(name)).unwrap();
+        let process = Process::spawn(command.stdout(file("stdout")).stderr(file("stderr")));
+        Self {
+            process: Mutex::new(process.unwrap()),
+            dir,
+            address: OnceLock::new(),
+        }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        self.process.lock().unwrap().signal(signal).unwrap();
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.process
+            .lock()
+            .unwrap()
+            .exit_status()
+            .unwrap()
+            .is_none()
+    }
+
+    /// Waits for the process to end by itself.
+    #[track_caller]
+    pub fn wait(self) -> Exit {
+        let exit_status = || self.process.lock().unwrap().exit_status().unwrap();
+        Exit {
+            code: wait_for("the process to exit", exit_status).code(),
+            stdout: read(&self.dir.path().join("stdout")),
+            stderr: self.stderr(),
+        }
+    }
+
+    /// Sends SIGTERM and requires a clean exit.
+    #[track_caller]
+    pub fn stop(self) -> Exit {
+        self.signal(Signal::Term);
+        self.wait().assert_success()
+    }
+
+    /// Ends it with SIGKILL.
+    pub fn kill(self) {}
+
+    /// As [`wait_for`], but fails at once if the process exits.
+    #[track_caller]
+    pub fn wait_for<T>(&self, what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+        wait_for(what, || {
+            let was_running = self.is_running();
+            let value = probe();
+            assert!(
+                value.is_some() || was_running,
+                "the process exited before {what}"
+            );
+            value
+        })
+    }
+
+    #[track_caller]
+    pub fn wait_until(&self, what: &str, mut condition: impl FnMut() -> bool) {
+        self.wait_for(what, || condition().then_some(()));
+    }
+
+    /// Waits for a log line with this message, and returns its fields.
+    #[track_caller]
+    pub fn wait_for_log(&self, message: &str) -> Value {
+        self.wait_for(&format!("the log line {message:?}"), || {
+            self.logs(message).into_iter().next()
+        })
+    }
+
+    /// The fields of each log line so far that has this message.
+    pub fn logs(&self, message: &str) -> Vec<Value> {
+        logs(&self.stderr(), message)
+    }
+
+    pub fn stderr(&self) -> String {
+        read(&self.dir.path().join("stderr"))
+    }
+
+    /// The status code and body of an HTTP GET.
+    pub fn get(&self, path: &str) -> (u16, String) {
+        let listening = || {
+            self.wait_for_log("listening")["address"]
+                .as_str()
+                .unwrap()
+                .into()
+        };
+        let mut stream = TcpStream::connect(self.address.get_or_init(listening)).unwrap();
+        stream.set_read_timeout(Some(DEADLINE)).unwrap();
+        stream
+            .write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())
+            .unwrap();
+        let mut response = String::new();
+        stream.read_to_string(&mut response).unwrap();
+        let (head, body) = response.split_once("\r\n\r\n").unwrap();
+        (
+            head.split(' ').nth(1).unwrap().parse().unwrap(),
+            body.into(),
+        )
+    }
+
+    pub fn status(&self) -> Value {
+        serde_json::from_str(&self.get("/status").1).unwrap()
+    }
+
+    /// The partitions that it owns, according to its status.
+    pub fn partitions(&self) -> Vec<Value> {
+        self.status()["partitions"]
+            .as_array()
+            .cloned()
+            .unwrap_or_default()
+    }
+
+    /// The sum of a metric's series, or of those with one label: `wasmill_records_total` or
+    /// `wasmill_records_total{outcome="done"}`. Panics if there is no metric of that name.
+    #[track_caller]
+    pub fn metric(&self, selector: &str) -> u64 {
+        let (name, label) = selector.split_once('{').unwrap_or((selector, ""));
+        let (_, text) = self.get("/metrics");
+        let declared = format!("# TYPE {} ", name.trim_end_matches("_total"));
+        assert!(
+            text.contains(&declared),
+            "there is no metric {name} in:\n{text}"
+        );
+        let value = |line: &str| {
+            let (labels, value) = line
+                .strip_prefix(name)?
+                .strip_prefix('{')?
+                .rsplit_once(' ')?;
+            labels
+                .contains(label.trim_end_matches('}'))
+                .then(|| value.parse::<f64>().unwrap() as u64)
+        };
+        text.lines().filter_map(value).sum()
+    }
+
+    /// The most memory that it has had resident, while it runs and where there is a `/proc`.
+    pub fn peak_rss_bytes(&self) -> Option<u64> {
+        let id = self.process.lock().unwrap().id();
+        let status = fs::read_to_string(format!("/proc/{id}/status")).ok()?;
+        let line = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:"))?;
+        Some(line.trim_end_matches("kB").trim().parse::<u64>().ok()? * 1024)
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            eprintln!("The end of a process's log:\n{}", tail(&self.stderr()));
+        }
+    }
+}
+
+/// What a process left.
+pub struct Exit {
+    /// `None` if a signal ended it.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Exit {
+    #[track_caller]
+    pub fn assert_success(self) -> Self {
+        assert_eq!(self.code, Some(0), "the process did not succeed");
+        self
+    }
+
+    /// Requires exit code 1, and an error that has each of these texts, in either case.
+    #[track_caller]
+    pub fn assert_error(self, texts: &[&str]) -> Self {
+        assert_eq!(self.code, Some(1), "the process did not end with an error");
+        // Not the lines on progress, which name topics and files too.
+        let is_progress =
+            |line: &&str| line.contains(r#""level":"INFO""#) || line.contains(r#""level":"WARN""#);
+        let error: Vec<_> = self
+            .stderr
+            .lines()
+            .filter(|line| !is_progress(line))
+            .collect();
+        let error = error.join("\n").to_lowercase();
+        for text in texts {
+            assert!(
+                error.contains(&text.to_lowercase()),
+                "the error does not say {text:?}"
+            );
+        }
+        self
+    }
+
+    pub fn logs(&self, message: &str) -> Vec<Value> {
+        logs(&self.stderr, message)
+    }
+}
+
+impl Drop for Exit {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            eprintln!(
+                "A process printed:\n{}\n{}",
+                tail(&self.stderr),
+                tail(&self.stdout)
+            );
+        }
+    }
+}
+
+fn logs(stderr: &str, message: &str) -> Vec<Value> {
+    let lines = stderr.lines().filter(|line| line.contains(message));
+    let lines = lines.filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let fields = lines.map(|line| line.get("fields").cloned().unwrap_or(line));
+    fields
+        .filter(|fields| fields["message"] == message)
+        .collect()
+}
+
+fn read(path: &Path) -> String {
+    String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned()
+}
+
+fn tail(text: &str) -> String {
+    let lines: Vec<_> = text.lines().map(|line| format!("  {line:.600}")).collect();
+    lines[lines.len().saturating_sub(60)..].join("\n")
+}
