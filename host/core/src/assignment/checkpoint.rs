@@ -1,0 +1,106 @@
+//! A partition's progress, between the form that the broker stores and the form that resumes it.
+
+use std::collections::BTreeMap;
+
+use crate::offset_map::capacity_bits;
+use crate::{Commit, MapRefusal, Offset, OffsetMap, Position, Start, TopicId};
+
+#[derive(Clone, Debug)]
+pub struct Checkpoint {
+    /// The lowest unfinished offset.
+    pub position: Position,
+    pub map: OffsetMap,
+}
+
+impl Checkpoint {
+    /// The commit for it. A map that is too long loses its highest ranges, which then run again
+    /// after a crash. Only a lowered limit leads there: no record starts that could outgrow it.
+    pub fn into_commit(mut self, map_limit: usize) -> Commit {
+        let committed = self.position.offset;
+        let metadata = capacity_bits(map_limit).map(|bits| {
+            self.map.shorten(committed, bits);
+            self.map.encode(committed).into_bytes()
+        });
+        Commit {
+            position: self.position,
+            metadata: metadata.unwrap_or_default(),
+        }
+    }
+}
+
+/// What this member still knows of a partition when its next assignment there begins.
+#[derive(Default)]
+pub struct Legacy {
+    pub topic: TopicId,
+    /// Attempts spent, by offset.
+    pub attempts: BTreeMap<Offset, u32>,
+    /// Progress that may not have been committed, and each stored commit that it supersedes.
+    pub uncommitted: Option<(Checkpoint, Vec<Option<Commit>>)>,
+    /// The log was truncated here.
+    pub truncated_at: Option<Offset>,
+}
+
+/// Where an assignment begins.
+pub struct Resumption {
+    /// `None` is the log's start.
+    pub checkpoint: Option<Checkpoint>,
+    pub attempts: BTreeMap<Offset, u32>,
+    pub refusal: Option<MapRefusal>,
+}
+
+impl Legacy {
+    pub fn resume(mut self, start: &Start) -> Resumption {
+        if self.topic.contradicts(start.topic) {
+            // Even a commit without a topic id was made for the topic that is gone.
+            return Resumption {
+                checkpoint: None,
+                attempts: BTreeMap::new(),
+                refusal: Some(MapRefusal::OtherTopic),
+            };
+        }
+        let (mut checkpoint, refusal) = match self.uncommitted {
+            Some((ours, own)) if own.iter().any(|own| same(own, &start.commit)) => {
+                (Some(ours), None)
+            }
+            _ => read(start),
+        };
+        if let Some(end) = self.truncated_at {
+            self.attempts.split_off(&end);
+            if let Some(checkpoint) = &mut checkpoint {
+                checkpoint.map.cut(end);
+                if checkpoint.position.offset >= end {
+                    checkpoint.position = Position::at(end);
+                }
+            }
+        }
+        Resumption {
+            checkpoint,
+            attempts: self.attempts,
+            refusal,
+        }
+    }
+}
+
+/// Leaves leader epochs out, as not every broker stores them.
+fn same(a: &Option<Commit>, b: &Option<Commit>) -> bool {
+    fn stored(commit: &Commit) -> (Offset, &[u8]) {
+        (commit.position.offset, &commit.metadata)
+    }
+    a.as_ref().map(stored) == b.as_ref().map(stored)
+}
+
+fn read(start: &Start) -> (Option<Checkpoint>, Option<MapRefusal>) {
+    let Some(Commit { position, metadata }) = &start.commit else {
+        return (None, None);
+    };
+    let (map, refusal) = match OffsetMap::decode(metadata, position.offset) {
+        Ok(map) if map.topic.contradicts(start.topic) => {
+            return (None, Some(MapRefusal::OtherTopic));
+        }
+        Ok(map) => (map, None),
+        Err(_) if metadata.is_empty() => (OffsetMap::default(), None),
+        Err(error) => (OffsetMap::default(), Some(error.into())),
+    };
+    let position = *position;
+    (Some(Checkpoint { position, map }), refusal)
+}

@@ -1,0 +1,100 @@
+//! The offset map that an assignment inherited: a claim, until the log bears it out.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use crate::{Offset, OffsetMap};
+
+#[derive(Default)]
+pub struct Claim {
+    /// What it calls done, less the ranges that the assignment has passed.
+    done: VecDeque<Range<Offset>>,
+    leader_epoch: Option<i32>,
+    confirmed: bool,
+}
+
+impl Claim {
+    pub fn new(map: OffsetMap) -> Self {
+        Self {
+            done: map.done.into(),
+            leader_epoch: map.leader_epoch,
+            confirmed: false,
+        }
+    }
+
+    /// The end of the highest range that is still ahead.
+    #[inline]
+    pub fn end(&self) -> Option<Offset> {
+        self.done.back().map(|range| range.end)
+    }
+
+    pub fn leader_epoch(&self) -> Option<i32> {
+        self.leader_epoch
+    }
+
+    /// Until this is false, nothing may be skipped, started or committed.
+    #[inline]
+    pub fn in_doubt(&self) -> bool {
+        !self.confirmed && !self.done.is_empty()
+    }
+
+    /// Confirms the claim if the log reaches as far as it does.
+    pub fn hold_against(&mut self, log_end: Offset) {
+        self.confirmed |= self.end().is_none_or(|end| end <= log_end);
+    }
+
+    /// Leader epochs never fall along a log. So a record within the claim that is newer than its
+    /// highest finished record was written after the claim, over a truncated log.
+    #[inline]
+    pub fn is_contradicted_by(&self, offset: Offset, leader_epoch: Option<i32>) -> bool {
+        self.end().is_some_and(|end| offset < end)
+            && matches!((leader_epoch, self.leader_epoch), (Some(seen), Some(claimed)) if seen > claimed)
+    }
+
+    /// Forgets everything from `offset` on.
+    pub fn cut(&mut self, offset: Offset) {
+        let mut map = OffsetMap {
+            done: std::mem::take(&mut self.done).into(),
+            ..OffsetMap::default()
+        };
+        map.cut(offset);
+        self.done = map.done.into();
+    }
+
+    /// Moves over `gap`, where the log has no records. Returns those of its offsets that the claim
+    /// calls unfinished: they held records once, which the log has since dropped.
+    pub fn pass(&mut self, gap: Range<Offset>) -> Vec<Range<Offset>> {
+        let mut missing = Vec::new();
+        let mut from = gap.start;
+        while let Some(range) = self.done.front() {
+            let hole = from..range.start.min(gap.end);
+            if !hole.is_empty() {
+                missing.push(hole);
+            }
+            if range.end > gap.end {
+                break;
+            }
+            from = from.max(range.end);
+            self.done.pop_front();
+        }
+        missing
+    }
+
+    /// Whether it calls `offset` done. Everything below `offset` must have been passed.
+    pub fn covers(&self, offset: Offset) -> bool {
+        self.done
+            .front()
+            .is_some_and(|range| range.contains(&offset))
+    }
+
+    /// Appends what it calls done from `from` on to `done`, which ends at or below `from`.
+    pub fn append_to(&self, done: &mut Vec<Range<Offset>>, from: Offset) {
+        for range in self.done.iter().filter(|range| range.end > from) {
+            let start = range.start.max(from);
+            match done.last_mut() {
+                Some(last) if last.end == start => last.end = range.end,
+                _ => done.push(start..range.end),
+            }
+        }
+    }
+}

@@ -1,0 +1,238 @@
+//! One spell of owning one partition: its records, from fetched to done.
+
+pub mod checkpoint;
+mod claim;
+mod cursor;
+pub mod lanes;
+mod ledger;
+pub mod shipment;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::time::Instant;
+
+use crate::{Commit, Fetched, Offset, OffsetMap, Partition, Payload, Start, TopicId};
+use checkpoint::{Checkpoint, Resumption};
+use claim::Claim;
+use cursor::Cursor;
+use lanes::{Lanes, Slot, SlotId};
+use ledger::Ledger;
+
+pub struct Assignment<P: Payload> {
+    pub partition: Partition,
+    pub topic: TopicId,
+    pub until: Option<Offset>,
+    pub fetching: Fetching,
+    pub cursor: Cursor,
+    /// Whether a fetch has been answered, which shows that the log holds the starting offset.
+    pub fetched_any: bool,
+    pub claim: Claim,
+    /// Fetched records that have not entered the ledger, in offset order.
+    pub queue: VecDeque<Fetched<P>>,
+    ledger: Ledger,
+    pub lanes: Lanes<P>,
+    /// Attempts that an earlier assignment spent on records that have not started in this one.
+    pub attempts: BTreeMap<Offset, u32>,
+
+    /// Of the queue and the lanes.
+    pub bytes: usize,
+    pub runs: usize,
+    /// Messages that are with the producer or rest before they are sent again.
+    pub messages: usize,
+    pub map_full: bool,
+    /// When the batch that is not yet full began to wait.
+    pub gathering_since: Option<Instant>,
+
+    /// What the broker is known to store.
+    pub stored: Option<Commit>,
+    /// Later commits that it may store: they were sent, and failed or are unanswered.
+    pub unconfirmed: Vec<Commit>,
+    pub departure: Option<Departure>,
+
+    /// Records were first seen waiting in the log at this time, with the cursor here.
+    pub starved: Option<(Instant, Option<Offset>)>,
+    /// The leader's word is needed, from a survey with at least this serial.
+    pub needs_survey: Option<u64>,
+    /// Found while starting records, and not yet reported.
+    pub skipped: u64,
+    pub missing: Vec<Range<Offset>>,
+    /// Offsets below this have been reported lost already.
+    pub lost_below: Offset,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fetching {
+    On,
+    /// Halted until its buffer has room.
+    Full,
+    /// The broker refused the position, and the leader must say why.
+    Refused,
+    /// Halted for good.
+    Over,
+}
+
+/// How an assignment is ending.
+#[derive(Clone, Copy, Debug)]
+pub struct Departure {
+    pub interrupt_at: Instant,
+    pub results: Results,
+    /// No result is taken and no message sent any more, so the ledger is final.
+    pub sealed: bool,
+}
+
+/// What becomes of a departing assignment's results. Of two fates, the later one here stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Results {
+    Commit,
+    /// The partition is ours again, and its next assignment takes them over.
+    Bequeath,
+    /// Another member may own the partition already.
+    Drop,
+}
+
+impl<P: Payload> Assignment<P> {
+    pub fn new(partition: Partition, start: Start, resumption: Resumption) -> Self {
+        let position = resumption.checkpoint.as_ref().map(|from| from.position);
+        Self {
+            partition,
+            topic: start.topic,
+            until: start.until,
+            fetching: Fetching::On,
+            cursor: Cursor::new(position),
+            fetched_any: false,
+            claim: Claim::new(
+                resumption
+                    .checkpoint
+                    .map(|from| from.map)
+                    .unwrap_or_default(),
+            ),
+            queue: VecDeque::new(),
+            ledger: Ledger::new(position.map_or(0, |position| position.offset)),
+            lanes: Lanes::default(),
+            attempts: resumption.attempts,
+            bytes: 0,
+            runs: 0,
+            messages: 0,
+            map_full: false,
+            gathering_since: None,
+            stored: start.commit,
+            unconfirmed: Vec::new(),
+            departure: None,
+            starved: None,
+            needs_survey: None,
+            skipped: 0,
+            missing: Vec::new(),
+            lost_below: 0,
+        }
+    }
+
+    pub fn is_sealed(&self) -> bool {
+        self.departure.is_some_and(|departure| departure.sealed)
+    }
+
+    pub fn unfinished(&self) -> usize {
+        self.queue.len() + self.lanes.len()
+    }
+
+    /// Whether it may have a record to start.
+    pub fn has_work(&self) -> bool {
+        self.departure.is_none()
+            && (self.lanes.has_offers()
+                || !(self.queue.is_empty() || self.map_full || self.claim.in_doubt()))
+    }
+
+    /// Whether a bounded job has fetched all that it is to run here.
+    pub fn is_at_end(&self) -> bool {
+        self.fetched_any && self.until.is_some() && self.cursor.next() >= self.until
+    }
+
+    /// Moves the next queued record that is not done already into the ledger and its lane, if the
+    /// map has room for it within `capacity` bits.
+    pub fn admit(&mut self, capacity: Option<u64>) -> Option<SlotId> {
+        if self.claim.in_doubt() {
+            return None;
+        }
+        self.skip_claimed();
+        let offset = self.queue.front()?.offset;
+        // A hole in the inherited map had room when the last owner started it.
+        let inherited = self.claim.end().is_some();
+        if !inherited && capacity.is_some_and(|bits| !self.ledger.has_room_for(offset, bits)) {
+            self.map_full = true;
+            return None;
+        }
+        self.ledger.start(offset);
+        let attempts_spent = self.attempts.remove(&offset).unwrap_or(0);
+        let fetched = self.queue.pop_front()?;
+        Some(self.lanes.push(fetched, attempts_spent))
+    }
+
+    /// Moves the ledger up to the first record that has to run, or else to the cursor.
+    fn skip_claimed(&mut self) {
+        while self.claim.end().is_some() {
+            let front = self.queue.front().map(|front| front.offset);
+            let Some(offset) = front.or(self.cursor.next()) else {
+                return;
+            };
+            let gap = self.ledger.next().max(self.lost_below)..offset;
+            self.missing.extend(self.claim.pass(gap));
+            self.ledger.pass_to(offset);
+            let Some(done) = self.queue.pop_front_if(|_| self.claim.covers(offset)) else {
+                return;
+            };
+            self.bytes -= done.bytes;
+            self.skipped += 1;
+            self.ledger.pass_to(offset + 1);
+        }
+    }
+
+    /// Marks the head of a lane done, and returns it with the new head.
+    pub fn finish(&mut self, id: SlotId) -> (Slot<P>, Option<SlotId>) {
+        let (slot, after) = self.lanes.pop(id);
+        self.ledger.finish(slot.offset);
+        self.bytes -= slot.bytes;
+        self.map_full = false;
+        (slot, after)
+    }
+
+    /// Its progress, or `None` while it does not know where the log starts.
+    pub fn checkpoint(&mut self) -> Option<Checkpoint> {
+        let next = self.cursor.next()?;
+        if !self.claim.in_doubt() {
+            self.skip_claimed();
+            self.ledger
+                .pass_to(self.queue.front().map_or(next, |front| front.offset));
+        }
+        if std::mem::take(&mut self.map_full) {
+            self.ledger.tighten();
+        }
+        let committed = self.ledger.lowest_unfinished();
+        self.cursor.forget_epochs_below(committed);
+        let mut done = self.ledger.done();
+        self.claim.append_to(&mut done, self.ledger.next());
+        let leader_epoch = match (self.claim.end(), done.last()) {
+            (Some(_), _) => self.claim.leader_epoch(),
+            (None, Some(last)) => self.cursor.epoch_at(last.end - 1),
+            (None, None) => None,
+        };
+        Some(Checkpoint {
+            position: self.cursor.position(committed),
+            map: OffsetMap {
+                done,
+                topic: self.topic,
+                leader_epoch,
+            },
+        })
+    }
+
+    /// The commit that the broker lacks, if any.
+    pub fn owed_commit(&mut self, map_limit: usize) -> Option<Commit> {
+        let dropped = self
+            .departure
+            .is_some_and(|end| end.results != Results::Commit);
+        if dropped || !self.fetched_any || self.claim.in_doubt() {
+            return None;
+        }
+        let commit = self.checkpoint()?.into_commit(map_limit);
+        (self.stored.as_ref() != Some(&commit)).then_some(commit)
+    }
+}

@@ -1,0 +1,113 @@
+//! Commits each partition's progress, one request at a time so that none overtakes another.
+
+use std::time::{Duration, Instant};
+
+use super::Core;
+use crate::assignment::{Assignment, Results};
+use crate::{Action, Commit, CommitError, Config, Epoch, Notice, Partition, Payload};
+
+/// The pause before a failed commit that a stop or a revoke waits for is sent again.
+const RETRY: Duration = Duration::from_millis(100);
+/// How many commits of unknown fate are remembered. Forgetting one only repeats work after an abort.
+const UNCONFIRMED: usize = 4;
+
+pub struct Commits {
+    /// The configured limit, or a lower one that the broker has taught.
+    pub map_limit: usize,
+    pub in_flight: Vec<(Epoch, Partition, Commit)>,
+    next_routine: Instant,
+    next_urgent: Instant,
+}
+
+impl Commits {
+    pub fn new(config: &Config, now: Instant) -> Self {
+        Self {
+            map_limit: config.map_limit,
+            in_flight: Vec::new(),
+            next_routine: now + config.commit_interval,
+            next_urgent: now,
+        }
+    }
+
+    pub fn covers(&self, epoch: Epoch) -> bool {
+        self.in_flight.iter().any(|(other, ..)| *other == epoch)
+    }
+}
+
+impl<P: Payload> Core<P> {
+    /// The answer to the open commit: the partitions that failed. All others are stored.
+    pub fn handle_commit(&mut self, failed: &[(Partition, CommitError)]) {
+        if failed.is_empty() {
+            self.counters.commits += 1;
+        } else {
+            self.counters.failed_commits += 1;
+            self.commits.next_urgent = self.now + RETRY;
+        }
+        for (epoch, partition, commit) in std::mem::take(&mut self.commits.in_flight) {
+            let Some(assignment) = self.assignments.get_mut(&epoch) else {
+                continue;
+            };
+            match failed.iter().find(|(other, _)| *other == partition) {
+                None => {
+                    assignment.stored = Some(commit);
+                    assignment.unconfirmed.clear();
+                }
+                Some((_, CommitError::MetadataTooLarge)) => {
+                    self.lower_map_limit(commit.metadata.len() / 2);
+                }
+                // The client would send it again under the group's new generation, and the broker
+                // does not check who owns the partition.
+                Some((_, CommitError::Fenced)) if self.group.is_releasing() => {
+                    if assignment
+                        .departure
+                        .is_some_and(|end| end.results == Results::Commit)
+                    {
+                        self.report(Notice::Uncommitted(partition));
+                        self.abandon(epoch);
+                    }
+                }
+                Some(_) => {}
+            }
+        }
+    }
+
+    pub(super) fn advance_commits(&mut self) {
+        if !self.commits.in_flight.is_empty() {
+            return;
+        }
+        let awaited = |a: &Assignment<P>| a.is_sealed() || (a.is_at_end() && a.unfinished() == 0);
+        let routine = self.is_due(self.commits.next_routine);
+        if routine {
+            self.commits.next_routine = self.now + self.config.commit_interval;
+            self.is_due(self.commits.next_routine);
+        } else if !self.assignments.values().any(awaited) || !self.is_due(self.commits.next_urgent)
+        {
+            return;
+        }
+        let mut request = Vec::new();
+        for (&epoch, assignment) in &mut self.assignments {
+            if (routine || awaited(assignment))
+                && let Some(commit) = assignment.owed_commit(self.commits.map_limit)
+            {
+                if assignment.unconfirmed.len() == UNCONFIRMED {
+                    assignment.unconfirmed.remove(0);
+                }
+                assignment.unconfirmed.push(commit.clone());
+                let partition = assignment.partition.clone();
+                request.push((partition.clone(), commit.clone()));
+                self.commits.in_flight.push((epoch, partition, commit));
+            }
+        }
+        if !request.is_empty() {
+            self.actions.push_back(Action::Commit(request));
+        }
+    }
+
+    fn lower_map_limit(&mut self, limit: usize) {
+        self.commits.next_routine = self.now;
+        if limit < self.commits.map_limit {
+            self.commits.map_limit = limit;
+            self.report(Notice::MapLimitLowered(limit));
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! Membership of the consumer group: grants, revokes, aborts, and leaving.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use super::Core;
+use crate::assignment::checkpoint::Legacy;
+use crate::assignment::{Assignment, Results};
+use crate::{
+    Action, Epoch, MapRefusal, Notice, Offset, Partition, Payload, Position, Rebalance, Start,
+    StopCause,
+};
+
+const LOOK_UP_AGAIN: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Group {
+    pub membership: Membership,
+    /// Granted partitions whose stored commits are not known yet.
+    pub starting: BTreeMap<Partition, Starting>,
+    /// The partitions of the revokes that have not been answered.
+    parked: Option<BTreeSet<Partition>>,
+    pub legacies: BTreeMap<Partition, Legacy>,
+    next_epoch: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Membership {
+    #[default]
+    Joining,
+    Joined,
+    /// Ending every assignment, to join again with a fresh client.
+    Rejoining,
+    ShuttingDown,
+}
+
+pub struct Starting {
+    epoch: Epoch,
+    asked_at: Option<Instant>,
+}
+
+impl Group {
+    pub fn is_releasing(&self) -> bool {
+        self.parked.is_some()
+    }
+
+    fn is_leaving(&self) -> bool {
+        matches!(
+            self.membership,
+            Membership::Rejoining | Membership::ShuttingDown
+        )
+    }
+
+    fn start(&mut self, partition: Partition) {
+        if !self.is_leaving() {
+            let epoch = Epoch(self.next_epoch);
+            self.next_epoch += 1;
+            self.starting.insert(
+                partition,
+                Starting {
+                    epoch,
+                    asked_at: None,
+                },
+            );
+        }
+    }
+}
+
+impl<P: Payload> Core<P> {
+    pub fn handle_rebalance(&mut self, rebalance: Rebalance) {
+        match rebalance {
+            Rebalance::Granted(partitions) => self.grant(partitions),
+            Rebalance::Revoked(partitions) => {
+                self.counters.revokes += 1;
+                self.abort_parked(&[]);
+                for epoch in self.park(partitions) {
+                    self.depart(epoch, StopCause::Revoke, Results::Commit);
+                }
+            }
+            Rebalance::Lost(partitions) => {
+                self.counters.losses += 1;
+                for epoch in self.park(partitions) {
+                    self.depart(epoch, StopCause::Lost, Results::Drop);
+                }
+            }
+        }
+    }
+
+    pub fn handle_start(&mut self, epoch: Epoch, partition: &Partition, start: Start) {
+        if self
+            .group
+            .starting
+            .get(partition)
+            .is_none_or(|starting| starting.epoch != epoch)
+        {
+            return;
+        }
+        self.group.starting.remove(partition);
+        let legacy = self.group.legacies.remove(partition).unwrap_or_default();
+        let mut resumption = legacy.resume(&start);
+        let refusal = resumption.refusal.take();
+        self.assignments
+            .insert(epoch, Assignment::new(partition.clone(), start, resumption));
+        match refusal {
+            // The client may remember where the earlier topic's log started.
+            Some(MapRefusal::OtherTopic) => self.fetch_from(epoch, Some(Position::at(0))),
+            _ => self.fetch(epoch),
+        }
+        if let Some(refusal) = refusal {
+            self.refuse_map(epoch, 0, refusal);
+        }
+    }
+
+    /// Drains and commits every partition. The pipeline is over once [`Core::has_shut_down`].
+    pub fn shut_down(&mut self) {
+        self.leave(Membership::ShuttingDown, StopCause::Shutdown);
+    }
+
+    pub fn has_shut_down(&self) -> bool {
+        self.group.membership == Membership::ShuttingDown && self.assignments.is_empty()
+    }
+
+    /// Drains and commits every partition, then asks for a fresh client.
+    pub fn rejoin(&mut self) {
+        if !self.group.is_leaving() {
+            self.leave(Membership::Rejoining, StopCause::Abort);
+        }
+    }
+
+    /// Ends an assignment and starts the partition again, within the same grant.
+    pub(super) fn restart(&mut self, epoch: Epoch, truncated_at: Option<Offset>) {
+        let partition = self.assignment(epoch).partition.clone();
+        self.depart(epoch, StopCause::Abort, Results::Bequeath);
+        self.group
+            .legacies
+            .entry(partition.clone())
+            .or_default()
+            .truncated_at = truncated_at;
+        self.group.start(partition);
+    }
+
+    pub(super) fn advance_group(&mut self) {
+        let lingers =
+            |partition: &Partition| self.assignments.values().any(|a| a.partition == *partition);
+        if let Some(parked) = self
+            .group
+            .parked
+            .take_if(|parked| !parked.iter().any(lingers))
+        {
+            self.actions
+                .push_back(Action::Release(parked.into_iter().collect()));
+        }
+        // The last assignment must be gone, with its calls and its commit, before the next starts.
+        let mut questions = Vec::new();
+        let mut ask_again_at = None;
+        for (partition, starting) in &mut self.group.starting {
+            let due = starting
+                .asked_at
+                .is_none_or(|at| at + LOOK_UP_AGAIN <= self.now);
+            if due && !lingers(partition) {
+                starting.asked_at = Some(self.now);
+                questions.push((starting.epoch, partition.clone()));
+            }
+            ask_again_at = ask_again_at.into_iter().chain(starting.asked_at).min();
+        }
+        if !questions.is_empty() {
+            self.actions.push_back(Action::LookUp(questions));
+        }
+        if let Some(asked_at) = ask_again_at {
+            self.is_due(asked_at + LOOK_UP_AGAIN);
+        }
+        if self.group.membership == Membership::Rejoining && self.assignments.is_empty() {
+            self.group.membership = Membership::Joining;
+            self.commits.in_flight.clear();
+            self.actions.push_back(Action::Rejoin);
+        }
+    }
+
+    fn grant(&mut self, partitions: Vec<Partition>) {
+        self.counters.grants += 1;
+        if self.group.membership == Membership::Joining {
+            self.group.membership = Membership::Joined;
+        }
+        self.abort_parked(&partitions);
+        // The client wedges unless the old revoke is answered before the grant.
+        if let Some(parked) = self.group.parked.take() {
+            self.actions
+                .push_back(Action::Release(parked.into_iter().collect()));
+        }
+        for epoch in self.epochs_where(|a| partitions.contains(&a.partition)) {
+            self.depart(epoch, StopCause::Abort, Results::Bequeath);
+        }
+        for partition in &partitions {
+            self.group.start(partition.clone());
+        }
+        let Group {
+            legacies, starting, ..
+        } = &mut self.group;
+        legacies.retain(|partition, _| starting.contains_key(partition));
+        self.stalled
+            .retain(|partition| starting.contains_key(partition));
+        self.actions.push_back(Action::Accept(partitions));
+    }
+
+    /// The group has moved on without waiting for the parked revoke, so others may be running its
+    /// partitions by now, all but those that are `granted` to this member again.
+    fn abort_parked(&mut self, granted: &[Partition]) {
+        let Some(parked) = self.group.parked.clone() else {
+            return;
+        };
+        for epoch in self.epochs_where(|a| parked.contains(&a.partition)) {
+            let ours = granted.contains(&self.assignment(epoch).partition);
+            let results = if ours {
+                Results::Bequeath
+            } else {
+                Results::Drop
+            };
+            self.depart(epoch, StopCause::Abort, results);
+        }
+        self.counters.aborts += 1;
+        self.report(Notice::RebalanceAborted(parked.into_iter().collect()));
+    }
+
+    /// Adds to the parked partitions, and returns the assignments among all of those.
+    fn park(&mut self, partitions: Vec<Partition>) -> Vec<Epoch> {
+        let mut parked = self.group.parked.take().unwrap_or_default();
+        parked.extend(partitions);
+        self.group
+            .starting
+            .retain(|partition, _| !parked.contains(partition));
+        // Another member may run these next, and write over what was finished here uncommitted.
+        for (partition, legacy) in &mut self.group.legacies {
+            legacy.uncommitted.take_if(|_| parked.contains(partition));
+        }
+        let epochs = self.epochs_where(|a| parked.contains(&a.partition));
+        self.group.parked = Some(parked);
+        epochs
+    }
+
+    fn leave(&mut self, membership: Membership, cause: StopCause) {
+        self.group.membership = membership;
+        self.group.starting.clear();
+        for legacy in self.group.legacies.values_mut() {
+            legacy.uncommitted = None;
+        }
+        for epoch in self.epochs_where(|_| true) {
+            self.depart(epoch, cause, Results::Commit);
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! Takes fetched records in, within the input budget.
+//!
+//! All partitions arrive through one queue. When one has no room, intake simply waits, which costs
+//! nothing. Only if that lasts is the partition halted to let the others by, because halting throws
+//! away what was prefetched for it.
+
+use std::time::{Duration, Instant};
+
+use super::Core;
+use crate::assignment::{Assignment, Fetching};
+use crate::{Action, Epoch, Fetched, MapRefusal, Offset, Payload};
+
+/// Charged for each record's place in the core, so that tiny records cannot exceed the budget.
+const RECORD_OVERHEAD: usize = 200;
+/// How long a full partition may keep others waiting while there is other work to do, and when
+/// there is none.
+const PATIENCE: Duration = Duration::from_secs(1);
+const IDLE_PATIENCE: Duration = Duration::from_millis(50);
+
+#[derive(Default)]
+pub struct Intake {
+    /// Of every assignment, as of the last advance and the records since.
+    pub bytes: usize,
+    /// The partition that intake waits for, and since when.
+    pub waiting_for: Option<(Epoch, Instant)>,
+}
+
+impl<P: Payload> Core<P> {
+    /// Whether to offer more records now.
+    #[inline]
+    pub fn wants_records(&self) -> bool {
+        self.intake.waiting_for.is_none()
+    }
+
+    /// `log_end` is the high watermark that came with the fetch, if that is known.
+    pub fn handle_record(
+        &mut self,
+        epoch: Epoch,
+        mut fetched: Fetched<P>,
+        log_end: impl FnOnce() -> Option<Offset>,
+    ) {
+        let (offset, leader_epoch) = (fetched.offset, fetched.leader_epoch);
+        let share = self.share();
+        let Some(assignment) = self.assignments.get_mut(&epoch) else {
+            return;
+        };
+        // The client fetches some records again after it has paused for a rebalance.
+        if assignment.fetching != Fetching::On || Some(offset) < assignment.cursor.next() {
+            return;
+        }
+        if assignment.until.is_some_and(|until| offset >= until) {
+            return self.handle_end_of_log(epoch, offset, log_end);
+        }
+        fetched.bytes += RECORD_OVERHEAD;
+        assignment.bytes += fetched.bytes;
+        self.intake.bytes += fetched.bytes;
+        assignment.queue.push_back(fetched);
+        assignment.cursor.pass_record(offset, leader_epoch);
+        if share.is_exceeded(assignment.bytes, self.intake.bytes) {
+            self.intake.waiting_for = Some((epoch, self.now));
+        }
+        let rewritten = assignment.claim.is_contradicted_by(offset, leader_epoch);
+        let unsettled = !assignment.fetched_any || assignment.claim.in_doubt();
+        if rewritten {
+            self.refuse_map(epoch, offset, MapRefusal::Rewritten(offset));
+        }
+        if unsettled {
+            self.fetch_answered(epoch, log_end());
+        }
+    }
+
+    /// The log has no record from the last one fetched up to `offset`.
+    pub fn handle_end_of_log(
+        &mut self,
+        epoch: Epoch,
+        offset: Offset,
+        log_end: impl FnOnce() -> Option<Offset>,
+    ) {
+        if let Some(assignment) = self.assignments.get_mut(&epoch)
+            && assignment.fetching == Fetching::On
+        {
+            assignment.cursor.pass_to(offset);
+            self.fetch_answered(epoch, log_end());
+        }
+    }
+
+    pub(super) fn advance_intake(&mut self) {
+        self.intake.bytes = self.assignments.values().map(|a| a.bytes).sum();
+        let (share, total) = (self.share(), self.intake.bytes);
+        for epoch in self.epochs_where(|a| a.fetching == Fetching::On && a.is_at_end()) {
+            self.halt(epoch, Fetching::Over);
+        }
+        // Half of its share is left to work on while the fetch is under way.
+        let has_room = |a: &Assignment<P>| !share.is_exceeded(2 * a.bytes, total);
+        for epoch in self.epochs_where(|a| a.fetching == Fetching::Full && has_room(a)) {
+            self.fetch(epoch);
+        }
+        let Some((epoch, since)) = self.intake.waiting_for else {
+            return;
+        };
+        let still_full = self.assignments.get(&epoch).is_some_and(|a| {
+            // Waiting for a little more than bare room shows whether the partition moves at all.
+            a.fetching == Fetching::On && share.is_exceeded(a.bytes + a.bytes / 16, total)
+        });
+        if still_full {
+            let others = |(other, a): (&Epoch, &Assignment<P>)| {
+                *other != epoch && a.fetching == Fetching::On
+            };
+            let busy = self.assignments.values().any(Assignment::has_work);
+            let patience = if busy { PATIENCE } else { IDLE_PATIENCE };
+            if !self.assignments.iter().any(others) || !self.is_due(since + patience) {
+                return;
+            }
+            self.halt(epoch, Fetching::Full);
+        }
+        self.intake.waiting_for = None;
+    }
+
+    pub(super) fn fetch(&mut self, epoch: Epoch) {
+        let cursor = &self.assignment(epoch).cursor;
+        let position = cursor.next().map(|next| cursor.position(next));
+        self.fetch_from(epoch, position);
+    }
+
+    pub(super) fn fetch_from(&mut self, epoch: Epoch, position: Option<Position>) {
+        let assignment = self.assignment(epoch);
+        assignment.fetching = Fetching::On;
+        let action = Action::Fetch(epoch, assignment.partition.clone(), position);
+        self.actions.push_back(action);
+    }
+
+    pub(super) fn halt(&mut self, epoch: Epoch, why: Fetching) {
+        let assignment = self.assignment(epoch);
+        if std::mem::replace(&mut assignment.fetching, why) == Fetching::On {
+            let action = Action::Halt(assignment.partition.clone());
+            self.actions.push_back(action);
+        }
+    }
+
+    #[inline]
+    fn share(&self) -> Share {
+        Share {
+            half: self.config.input_budget / 2,
+            partitions: self.assignments.len(),
+        }
+    }
+}
+
+/// Half of the budget is reserved for the partitions in equal parts, so that stuck ones cannot
+/// starve the rest. Of the other half, a partition may hold as much as is still free.
+#[derive(Clone, Copy)]
+struct Share {
+    half: usize,
+    partitions: usize,
+}
+
+impl Share {
+    #[inline]
+    fn is_exceeded(self, bytes: usize, total: usize) -> bool {
+        bytes + total > self.half && bytes * self.partitions > self.half
+    }
+}

@@ -1,0 +1,126 @@
+//! The state of one pipeline. Each submodule adds the methods for one of its concerns.
+
+mod commits;
+mod departures;
+mod failures;
+mod group;
+mod intake;
+mod log;
+mod outputs;
+mod report;
+mod runs;
+mod stops;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, VecDeque};
+use std::time::Instant;
+
+use crate::assignment::Assignment;
+use crate::hold::{Hold, RecordRef};
+use crate::{Action, Config, Counters, Epoch, Notice, Partition, Payload};
+
+pub use departures::DEPARTURE_DEADLINE;
+
+pub struct Core<P: Payload> {
+    config: Config,
+    rng: fastrand::Rng,
+    now: Instant,
+    /// The earliest time that anything waits for, as of the last [`Core::advance`].
+    wake_at: Option<Instant>,
+    actions: VecDeque<Action<P>>,
+    counters: Counters,
+
+    assignments: BTreeMap<Epoch, Assignment<P>>,
+    /// Backoffs, reprieves and rests. One that outlives its record is ignored.
+    timers: BinaryHeap<Reverse<(Instant, RecordRef)>>,
+    next_interrupt: Option<Instant>,
+    hold: Hold,
+    stalled: BTreeSet<Partition>,
+
+    group: group::Group,
+    intake: intake::Intake,
+    runs: runs::Runs,
+    outbox: outputs::Outbox,
+    commits: commits::Commits,
+    surveys: log::Surveys,
+}
+
+impl<P: Payload> Core<P> {
+    /// `seed` decides jitter and the choice of probes.
+    pub fn new(config: Config, seed: u64, now: Instant) -> Self {
+        Self {
+            rng: fastrand::Rng::with_seed(seed),
+            now,
+            wake_at: None,
+            actions: VecDeque::new(),
+            counters: Counters::default(),
+            assignments: BTreeMap::new(),
+            timers: BinaryHeap::new(),
+            next_interrupt: None,
+            hold: Hold::Off(Vec::new()),
+            stalled: BTreeSet::new(),
+            group: group::Group::default(),
+            intake: intake::Intake::default(),
+            runs: runs::Runs::default(),
+            outbox: outputs::Outbox::default(),
+            commits: commits::Commits::new(&config, now),
+            surveys: log::Surveys::new(now),
+            config,
+        }
+    }
+
+    /// Sets the time that later inputs are taken to happen at.
+    pub fn set_time(&mut self, now: Instant) {
+        self.now = self.now.max(now);
+    }
+
+    /// Draws the consequences of the time and of the inputs so far. Call it after any of those,
+    /// and before polling.
+    pub fn advance(&mut self) {
+        self.wake_at = None;
+        self.fire_timers();
+        self.advance_departures();
+        self.advance_stops();
+        self.advance_group();
+        self.advance_intake();
+        self.advance_surveys();
+        self.advance_commits();
+        self.report_findings();
+    }
+
+    /// When to advance again if no input comes first. Ask after polling.
+    pub fn wake_at(&self) -> Option<Instant> {
+        let timer = self.timers.peek().map(|Reverse((at, _))| *at);
+        self.wake_at.into_iter().chain(timer).min()
+    }
+
+    /// Carry out every action before polling for messages or runs.
+    pub fn poll_action(&mut self) -> Option<Action<P>> {
+        self.actions.pop_front()
+    }
+
+    pub fn counters(&self) -> &Counters {
+        &self.counters
+    }
+
+    /// Whether `time` has come. If not, the core will be woken then.
+    fn is_due(&mut self, time: Instant) -> bool {
+        if time > self.now {
+            self.wake_at = Some(self.wake_at.map_or(time, |earlier| earlier.min(time)));
+        }
+        time <= self.now
+    }
+
+    fn report(&mut self, notice: Notice<P>) {
+        self.actions.push_back(Action::Report(notice));
+    }
+
+    fn epochs_where(&self, test: impl Fn(&Assignment<P>) -> bool) -> Vec<Epoch> {
+        let found = self.assignments.iter().filter(|(_, a)| test(a));
+        found.map(|(epoch, _)| *epoch).collect()
+    }
+
+    fn assignment(&mut self, epoch: Epoch) -> &mut Assignment<P> {
+        self.assignments.get_mut(&epoch).expect("the epoch is live")
+    }
+}

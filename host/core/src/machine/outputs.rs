@@ -1,0 +1,219 @@
+//! Hands outputs and dead letters to the producer, and marks records done as the broker answers.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use slab::Slab;
+
+use super::Core;
+use crate::assignment::lanes::{Lanes, SlotId, State};
+use crate::assignment::shipment::{Cargo, Shipment};
+use crate::{Action, Content, Delivery, Effects, Epoch, Fate, Outgoing, Payload, Ticket};
+
+/// Charged for each message's place in the producer.
+const MESSAGE_OVERHEAD: usize = 200;
+/// The pause before a message that failed on its own is sent again.
+const REST: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub struct Outbox {
+    /// Every unanswered message, by ticket.
+    pub messages: Slab<Message>,
+    /// Those that have not been polled yet, in order.
+    unsent: VecDeque<Ticket>,
+    /// Of every shipment.
+    pub bytes: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Message {
+    epoch: Epoch,
+    slot: SlotId,
+    index: u32,
+    alone: bool,
+}
+
+impl<P: Payload> Core<P> {
+    /// The next message to produce. Messages must reach the producer in this order.
+    pub fn poll_send(&mut self) -> Option<Outgoing<'_, P>> {
+        let ticket = self.outbox.unsent.pop_front()?;
+        let message = self.outbox.messages[ticket.0];
+        let assignment = &self.assignments[&message.epoch];
+        let slot = &assignment.lanes[message.slot];
+        let State::Shipping(shipment) = &slot.state else {
+            unreachable!("a shipment stays until its messages are answered");
+        };
+        let content = match &shipment.cargo {
+            Cargo::Outputs(outputs) => Content::Output {
+                outputs,
+                index: message.index as usize,
+            },
+            Cargo::DeadLetter(failure) => Content::DeadLetter {
+                failure: &**failure,
+                attempts: slot.attempts_spent,
+            },
+        };
+        Some(Outgoing {
+            ticket,
+            origin: &assignment.partition,
+            record: &slot.record,
+            content,
+            alone: message.alone,
+        })
+    }
+
+    /// The answer to a message that was polled since the last [`Action::Purge`].
+    pub fn handle_delivery(&mut self, ticket: Ticket, delivery: Delivery<P>) {
+        let message = self.outbox.messages.remove(ticket.0);
+        let Message {
+            epoch, slot: id, ..
+        } = message;
+        let assignment = self.assignments.get_mut(&epoch).expect("sealing purges");
+        assignment.messages -= 1;
+        let shipment = shipment(&mut assignment.lanes, id).expect("it stays until answered");
+        match delivery {
+            Delivery::Acknowledged => shipment.acknowledge(message.alone),
+            Delivery::Refused(failure) if message.alone => {
+                return match shipment.cargo {
+                    Cargo::DeadLetter(_) => {
+                        self.seal_fate(epoch, id, failure, Fate::DeadLetterRefused)
+                    }
+                    Cargo::Outputs(_) => {
+                        assignment.lanes[id].attempts_spent += 1;
+                        self.give_up(epoch, id, failure);
+                    }
+                };
+            }
+            Delivery::Failed if message.alone => {
+                shipment.fail(message.index);
+                shipment.resting = true;
+                assignment.messages += 1;
+                self.set_timer(self.record_ref(epoch, id), REST);
+            }
+            Delivery::Failed | Delivery::Refused(_) => {
+                shipment.fail(message.index);
+                make_later_careful(&mut assignment.lanes, id);
+            }
+        }
+        self.move_lane(epoch, id);
+    }
+
+    /// Gives up on every message that the producers hold, and sends again those that still count.
+    pub fn purge(&mut self) {
+        self.actions.push_back(Action::Purge);
+        self.outbox.unsent.clear();
+        let purged: Vec<Message> = self.outbox.messages.drain().collect();
+        for message in &purged {
+            let assignment = self.assignment(message.epoch);
+            assignment.messages -= 1;
+            let lanes = &mut assignment.lanes;
+            shipment(lanes, message.slot)
+                .expect("it stays until answered")
+                .fail(message.index);
+            make_later_careful(lanes, message.slot);
+        }
+        for message in purged {
+            if !self.assignment(message.epoch).is_sealed() {
+                self.move_lane(message.epoch, message.slot);
+            }
+        }
+    }
+
+    pub(super) fn outputs_full(&self) -> bool {
+        self.outbox.bytes >= self.config.output_budget
+    }
+
+    pub(super) fn ship_outputs(&mut self, epoch: Epoch, id: SlotId, mut effects: Effects<P>) {
+        effects.bytes += effects.count as usize * MESSAGE_OVERHEAD;
+        self.ship(epoch, id, Shipment::outputs(effects));
+    }
+
+    pub(super) fn ship(&mut self, epoch: Epoch, id: SlotId, mut shipment: Shipment<P>) {
+        self.outbox.bytes += shipment.bytes;
+        let lanes = &mut self.assignment(epoch).lanes;
+        shipment.careful |= lanes.before(id).is_some_and(|before| match &before.state {
+            State::Shipping(before) => before.careful,
+            _ => true,
+        });
+        lanes[id].state = State::Shipping(shipment);
+        if let Some(after) = lanes.after(id) {
+            lanes.offer(after, None);
+        }
+        self.move_lane(epoch, id);
+    }
+
+    pub(super) fn end_rest(&mut self, epoch: Epoch, id: SlotId) {
+        let assignment = self.assignment(epoch);
+        if let Some(shipment) = shipment(&mut assignment.lanes, id)
+            && std::mem::take(&mut shipment.resting)
+        {
+            assignment.messages -= 1;
+            self.move_lane(epoch, id);
+        }
+    }
+
+    /// Sends what the record can send now. If it is done, goes on down its lane.
+    fn move_lane(&mut self, epoch: Epoch, mut id: SlotId) {
+        let assignment = self.assignments.get_mut(&epoch).expect("the epoch is live");
+        loop {
+            let at_head = assignment.lanes.before(id).is_none();
+            let Some(current) = shipment(&mut assignment.lanes, id) else {
+                return;
+            };
+            for index in current.take_unsent(at_head) {
+                let alone = current.careful;
+                let message = Message {
+                    epoch,
+                    slot: id,
+                    index,
+                    alone,
+                };
+                self.outbox
+                    .unsent
+                    .push_back(Ticket(self.outbox.messages.insert(message)));
+                assignment.messages += 1;
+            }
+            if !at_head || !current.is_delivered() {
+                return;
+            }
+            let (done, after) = assignment.finish(id);
+            let State::Shipping(done) = done.state else {
+                unreachable!("it was shipping a moment ago");
+            };
+            self.outbox.bytes -= done.bytes;
+            match done.cargo {
+                Cargo::DeadLetter(_) => self.counters.dead_letters += 1,
+                Cargo::Outputs(_) => {
+                    self.counters.done += 1;
+                    self.counters.outputs += u64::from(done.count);
+                }
+            }
+            let Some(after) = after else {
+                return;
+            };
+            match shipment(&mut assignment.lanes, after) {
+                Some(next) => next.follow(&done),
+                None if !done.lets_next_start() => assignment.lanes.offer(after, None),
+                None => {}
+            }
+            id = after;
+        }
+    }
+}
+
+fn shipment<P: Payload>(lanes: &mut Lanes<P>, id: SlotId) -> Option<&mut Shipment<P>> {
+    match &mut lanes[id].state {
+        State::Shipping(shipment) => Some(shipment),
+        _ => None,
+    }
+}
+
+/// Every shipment behind a careful one is careful, so the walk ends at the first that is.
+fn make_later_careful<P: Payload>(lanes: &mut Lanes<P>, mut id: SlotId) {
+    while let Some(after) = lanes.after(id)
+        && let Some(shipment) = shipment(lanes, after)
+        && !std::mem::replace(&mut shipment.careful, true)
+    {
+        id = after;
+    }
+}

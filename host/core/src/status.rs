@@ -1,0 +1,76 @@
+//! What the core shows of itself.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use crate::{Offset, Partition, StopCause};
+
+/// Totals since the pipeline started.
+#[derive(Clone, Debug, Default)]
+pub struct Counters {
+    /// Records whose outputs were all acknowledged.
+    pub done: u64,
+    pub dead_letters: u64,
+    /// Records passed over because an offset map says they are done.
+    pub skipped: u64,
+    pub outputs: u64,
+    pub retries: u64,
+    pub stops: BTreeMap<StopCause, u64>,
+    pub commits: u64,
+    pub failed_commits: u64,
+    pub grants: u64,
+    pub revokes: u64,
+    pub losses: u64,
+    pub aborts: u64,
+    pub maps_refused: u64,
+    pub offsets_lost: u64,
+    pub holds: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Status {
+    /// Whether the group has granted this member anything, even nothing, since it last joined.
+    pub joined: bool,
+    pub paused: bool,
+    pub stopping: bool,
+    /// A partition stalled, and has not moved since.
+    pub stalled: bool,
+    pub hold: Option<HoldStatus>,
+    pub calls_in_flight: usize,
+    pub outputs_in_flight: usize,
+    pub buffered_bytes: usize,
+    /// The output budget is spent, so no call starts.
+    pub outputs_full: bool,
+    pub partitions: Vec<PartitionStatus>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct HoldStatus {
+    pub since: Instant,
+    pub needs_operator: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct PartitionStatus {
+    pub partition: Partition,
+    pub committed: Option<Offset>,
+    /// The next offset to fetch, once that is known.
+    pub position: Option<Offset>,
+    pub unfinished: usize,
+    pub retrying: usize,
+    pub blocked: usize,
+    pub map_bytes: usize,
+    pub map_full: bool,
+    pub buffer_full: bool,
+    pub stalled: bool,
+}
+
+/// How a bounded job stands on this member.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Finish {
+    Working,
+    /// Every owned partition is done and committed up to its end.
+    Reached,
+    /// Nothing more can happen, because of blocked keys.
+    Blocked,
+}
