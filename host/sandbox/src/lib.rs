@@ -1,1 +1,32 @@
-//! wasmill's guest sandbox, on wasmtime.
+//! Runs handlers, which are WebAssembly components, with limits and only what they were granted.
+//!
+//! An [`Engine`] compiles a [`Component`]. A [`Handler`] joins that with its [`Settings`] and a
+//! pool of instances, and turns each [`Run`] of records into a [`Finish`]. Nothing here knows of
+//! Kafka, retries or commits.
+
+mod bindings;
+mod cache;
+mod capabilities;
+mod component;
+mod engine;
+mod failure;
+mod grants;
+mod handler;
+mod instance;
+mod memory;
+mod pool;
+mod progress;
+mod run;
+mod settings;
+mod supervise;
+mod text;
+mod ticker;
+
+pub use capabilities::http::{HttpStub, Origin, StubRequest, StubResponse};
+pub use component::{Component, MAX_COMPONENT_BYTES, World};
+pub use engine::{Engine, EngineConfig};
+pub use failure::{Failure, FailureKind};
+pub use grants::Grants;
+pub use handler::Handler;
+pub use run::{Call, End, Finish, Run, Stop, Waiting};
+pub use settings::{Limits, Settings};

@@ -18,7 +18,7 @@ pub fn workspaces() -> Vec<PathBuf> {
         .flatten()
         .flatten();
     let mut dirs: Vec<_> = examples.map(|entry| entry.path()).collect();
-    dirs.push(root().join("tests/guests"));
+    dirs.extend(["guests/rust", "tests/guests"].map(|dir| root().join(dir)));
     dirs.retain(|dir| dir.join("Cargo.toml").exists());
     dirs.sort();
     dirs
@@ -45,6 +45,24 @@ pub fn build() -> Result<()> {
             }
         }
     }
+    Ok(())
+}
+
+/// The result is committed, so that installing wasmill needs no wasm toolchain. Its panic messages
+/// would hold the builder's paths, so those are rewritten.
+pub fn build_demo() -> Result<()> {
+    let cargo_home = std::env::var("CARGO_HOME").context("run this as `cargo xtask`")?;
+    let mut prefixes = vec![(root().to_path_buf(), "wasmill")];
+    for registry in fs::read_dir(Path::new(&cargo_home).join("registry/src"))? {
+        prefixes.push((registry?.path(), "crates"));
+    }
+    let flags: Vec<_> = (prefixes.iter())
+        .map(|(from, to)| format!("--remap-path-prefix={}={to}", from.display()))
+        .collect();
+    let config = format!("target.{TARGET}.rustflags={flags:?}");
+    run(for_wasm("build", &root().join("examples/mask-orders"))?.args(["--config", &config]))?;
+    let built = target_dir().join(format!("guests-build/{TARGET}/release/mask_orders.wasm"));
+    fs::copy(built, root().join("host/cli/demo/mask-orders.wasm"))?;
     Ok(())
 }
 

@@ -21,6 +21,7 @@ Usage: cargo xtask COMMAND
   kafka up [--brokers N]    start Apache Kafka in the background on 127.0.0.1:19092 (29092, 39092)
   kafka down                stop it and delete its data
   guests                    build the test and example components into target/guests
+  guests --demo             rebuild the component that `wasmill demo` embeds
   bench [--dev] [ARG...]    run the benchmarks; `bench --dev --help` lists the arguments
   chaos [ARG...]            run pipelines while brokers and members are killed and frozen";
 
@@ -48,6 +49,7 @@ fn dispatch(args: &[&str]) -> Result<()> {
             _ => println!("Kafka is stopped"),
         },
         ["guests"] => guests::build()?,
+        ["guests", "--demo"] => guests::build_demo()?,
         ["bench", "--dev", args @ ..] => build_and_run("bench", Profile::Dev, args)?,
         ["bench", args @ ..] => build_and_run("bench", Profile::Release, args)?,
         ["chaos", args @ ..] => build_and_run("chaos", Profile::Dev, args)?,

@@ -1,0 +1,75 @@
+//! Turns an author's function into a world's export.
+
+use crate::bindings::wasmill::handler::pull::{self, Outcome};
+use crate::bindings::wasmill::handler::types;
+use crate::{Acknowledgement, Record, Result, Verdict};
+
+/// Makes a `fn(&Record) -> Result<Verdict>` the component's handler.
+#[macro_export]
+macro_rules! handler {
+    ($handle:expr) => {
+        // Left out of native builds, so that `cargo test` can link.
+        #[cfg(target_arch = "wasm32")]
+        const _: () = {
+            struct Export;
+            impl $crate::bindings::Guest for Export {
+                fn run() {
+                    $crate::entry::run($handle)
+                }
+            }
+    $crate::bindings::export_pull!(Export with_types_in $crate::bindings);
+        };
+    };
+}
+
+/// Makes a `fn(&[Record]) -> Result<Acknowledgement>` the component's handler.
+///
+/// It gets records of one partition in offset order. An error is the first record's.
+#[macro_export]
+macro_rules! batch_handler {
+    ($handle:expr) => {
+        #[cfg(target_arch = "wasm32")]
+        const _: () = {
+            use $crate::bindings::batch as __batch;
+            struct Export;
+            impl __batch::Guest for Export {
+                fn handle_batch(inputs: Vec<__batch::Input>) -> __batch::Acknowledgement {
+                    $crate::entry::run_batch(inputs, $handle)
+                }
+            }
+    __batch::export_batch!(Export with_types_in __batch);
+        };
+    };
+}
+
+#[inline]
+pub fn run(handle: impl Fn(&Record) -> Result<Verdict>) {
+    let mut previous = None;
+    while let Some(input) = pull::next(previous.as_ref()) {
+        previous = Some(match handle(&Record { input, index: 0 }) {
+            Ok(Verdict::Forward) => Outcome::Forward,
+            Ok(Verdict::Replace(value)) => Outcome::Replace(value),
+            Ok(Verdict::Tombstone) => Outcome::Tombstone,
+            Ok(Verdict::Skip) => Outcome::Done,
+            Err(failure) => Outcome::Failed(failure.0),
+        });
+    }
+}
+
+pub fn run_batch(
+    inputs: Vec<types::Input>,
+    handle: impl Fn(&[Record]) -> Result<Acknowledgement>,
+) -> types::Acknowledgement {
+    let records: Vec<_> = (0..)
+        .zip(inputs)
+        .map(|(index, input)| Record { input, index })
+        .collect();
+    let (done, failure) = match handle(&records) {
+        Ok(Acknowledgement::All) => (records.len(), None),
+        Ok(Acknowledgement::First(done)) => (done, None),
+        Ok(Acknowledgement::FailedAt(done, failure)) => (done, Some(failure.0)),
+        Err(failure) => (0, Some(failure.0)),
+    };
+    let done = done.try_into().unwrap_or(u32::MAX);
+    types::Acknowledgement { done, failure }
+}

@@ -1,0 +1,29 @@
+//! Values as JSON.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Failure, Record, Result, Verdict};
+
+impl Record {
+    /// The value as JSON, or `None` for a tombstone. A value that does not parse is rejected.
+    pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<Option<T>> {
+        let parsed = self.value().map(serde_json::from_slice).transpose();
+        parsed.map_err(|e| Failure::reject(format_args!("the value is not the JSON expected: {e}")))
+    }
+}
+
+/// Serialises `value`. One that JSON cannot hold rejects the record.
+pub fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {
+    serde_json::to_vec(value).map_err(|e| Failure::reject(format_args!("cannot write JSON: {e}")))
+}
+
+/// Replaces a record's JSON value with what `map` makes of it. Tombstones are forwarded untouched.
+pub fn map_json<'a, In: Deserialize<'a>, Out: Serialize>(
+    record: &'a Record,
+    map: impl FnOnce(In) -> Result<Out>,
+) -> Result<Verdict> {
+    match record.json()? {
+        Some(value) => Ok(Verdict::Replace(to_json(&map(value)?)?)),
+        None => Ok(Verdict::Forward),
+    }
+}

@@ -1,0 +1,74 @@
+//! The record that a handler is given.
+
+use crate::Output;
+pub use crate::bindings::wasmill::handler::types::Header;
+use crate::bindings::wasmill::handler::{outputs, records, types};
+
+#[derive(Debug)]
+pub struct Record {
+    pub(crate) input: types::Input,
+    /// Its position in the batch.
+    pub(crate) index: u32,
+}
+
+impl Record {
+    pub fn topic(&self) -> String {
+        records::topic()
+    }
+
+    pub fn partition(&self) -> i32 {
+        self.input.partition
+    }
+
+    pub fn offset(&self) -> i64 {
+        self.input.offset
+    }
+
+    /// Milliseconds since the Unix epoch, if the record has a timestamp.
+    pub fn timestamp(&self) -> Option<i64> {
+        self.input.timestamp
+    }
+
+    /// 1 on the first try.
+    pub fn attempt(&self) -> u32 {
+        self.input.attempt
+    }
+
+    pub fn key(&self) -> Option<&[u8]> {
+        self.input.key.as_deref()
+    }
+
+    /// `None` for a tombstone.
+    pub fn value(&self) -> Option<&[u8]> {
+        self.input.value.as_deref()
+    }
+
+    /// All headers, in order. Names may repeat.
+    pub fn headers(&self) -> Vec<Header> {
+        records::headers(self.index)
+    }
+
+    /// The value of the last header with this name, unless it is null.
+    pub fn header(&self, name: impl AsRef<[u8]>) -> Option<Vec<u8>> {
+        records::header_value(self.index, name.as_ref())
+    }
+
+    /// Adds an output, which is written only if this record succeeds.
+    pub fn emit(&self, mut output: Output) {
+        if !output.added_headers.is_empty() {
+            let headers = output.fields.headers.get_or_insert_with(|| self.headers());
+            headers.append(&mut output.added_headers);
+        }
+        outputs::emit(self.index, &output.fields);
+    }
+
+    /// Emits this record as it is. For batches: outside them, return `Verdict::Forward`.
+    pub fn forward(&self) {
+        outputs::forward(self.index);
+    }
+
+    /// Emits this record with another value. For batches, as `forward` is.
+    pub fn replace(&self, value: impl AsRef<[u8]>) {
+        outputs::replace(self.index, Some(value.as_ref()));
+    }
+}

@@ -1,0 +1,88 @@
+//! What a guest can import, one module for each capability.
+//!
+//! Each is linked once per process, set up once per handler in [`Services`], and given whatever
+//! it needs per instance in [`Guest`].
+
+mod config;
+mod console;
+pub mod http;
+mod log;
+mod metrics;
+mod outputs;
+pub mod pull;
+mod records;
+mod wasi;
+
+use std::sync::Arc;
+
+use wasmtime::component::{HasSelf, Linker, ResourceTable};
+use wasmtime_wasi::WasiCtx;
+
+use crate::memory::{Budget, Meter};
+use crate::text::Redactor;
+use crate::{Settings, bindings};
+
+pub fn linker(engine: &wasmtime::Engine) -> wasmtime::Result<Linker<Guest>> {
+    type This = HasSelf<Guest>;
+    let mut linker = Linker::new(engine);
+    // All of WASI, because language runtimes import more than they use. Grants decide what works.
+    wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
+    bindings::config::add_to_linker::<_, This>(&mut linker, |guest| guest)?;
+    bindings::log::add_to_linker::<_, This>(&mut linker, |guest| guest)?;
+    bindings::metrics::add_to_linker::<_, This>(&mut linker, |guest| guest)?;
+    bindings::outputs::add_to_linker::<_, This>(&mut linker, |guest| guest)?;
+    bindings::records::add_to_linker::<_, This>(&mut linker, |guest| guest)?;
+    bindings::secrets::add_to_linker::<_, This>(&mut linker, |guest| guest)?;
+    pull::add_to_linker(&mut linker)?;
+    Ok(linker)
+}
+
+/// What all instances of a handler share.
+pub struct Services {
+    pub settings: Settings,
+    pub redactor: Redactor,
+    pub metrics: metrics::Metrics,
+    log: log::Allowance,
+    http: http::Outbound,
+}
+
+impl Services {
+    pub fn new(settings: Settings) -> anyhow::Result<Self> {
+        wasi::check_dirs(&settings.grants)?;
+        Ok(Self {
+            redactor: Redactor::new(settings.secrets.values()),
+            metrics: metrics::Metrics::new(&settings),
+            log: log::Allowance::new(settings.limits.log_bytes_per_second),
+            http: http::Outbound::new(&settings)?,
+            settings,
+        })
+    }
+}
+
+/// The host's side of one instance.
+pub struct Guest {
+    pub memory: Meter,
+    pub console: console::Console,
+    services: Arc<Services>,
+    table: ResourceTable,
+    wasi: WasiCtx,
+    http: http::Session,
+}
+
+impl Guest {
+    pub fn new(services: Arc<Services>, budget: Arc<Budget>) -> wasmtime::Result<Self> {
+        let Settings { limits, grants, .. } = &services.settings;
+        let console = console::Console::new(&services);
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(limits.handles);
+        Ok(Self {
+            memory: Meter::new(budget, limits.memory),
+            wasi: wasi::context(grants, &console)?,
+            http: http::Session::new(services.clone()),
+            console,
+            table,
+            services,
+        })
+    }
+}

@@ -1,0 +1,70 @@
+//! How one pipeline's handler is set up.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use crate::{Grants, HttpStub};
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// Labels the handler's log lines and metrics.
+    pub pipeline: String,
+    /// All that the handler may write to. The first is the default.
+    pub output_topics: Vec<String>,
+    pub limits: Limits,
+    pub config: BTreeMap<String, String>,
+    /// Resolved values, which are redacted from logs, metrics and failure messages.
+    pub secrets: BTreeMap<String, String>,
+    pub grants: Grants,
+    /// Answers granted HTTP requests in place of the network.
+    pub http_stub: Option<HttpStub>,
+}
+
+impl fmt::Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Settings")
+            .field("pipeline", &self.pipeline)
+            .field("output_topics", &self.output_topics)
+            .field("limits", &self.limits)
+            .field("config", &self.config)
+            .field("secrets", &self.secrets.keys())
+            .field("grants", &self.grants)
+            .finish_non_exhaustive()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// Wall-clock time per call, computing and waiting alike. Default 30 s.
+    pub timeout: Duration,
+    /// Linear memory and tables per instance. Default 128 MiB.
+    pub memory: u64,
+    /// Bytes emitted per call. Default 16 MiB.
+    pub output_bytes: u64,
+    /// What reaches the host's log, over all instances; the rest is dropped. Default 64 KiB.
+    pub log_bytes_per_second: u64,
+    /// Bytes logged per call, dropped or not, before the call fails. Default 16 MiB.
+    pub log_bytes_per_call: u64,
+    /// Files, streams, requests and the like that one instance may hold open. Default 1,024.
+    pub handles: usize,
+    /// Distinct series of the handler's own metrics. Default 1,000.
+    pub metric_series: usize,
+    /// An instance that is unused for this long is dropped. Default 60 s.
+    pub idle: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            timeout: Duration::from_secs(30),
+            memory: 128 << 20,
+            output_bytes: 16 << 20,
+            log_bytes_per_second: 64 << 10,
+            log_bytes_per_call: 16 << 20,
+            handles: 1024,
+            metric_series: 1000,
+            idle: Duration::from_secs(60),
+        }
+    }
+}
