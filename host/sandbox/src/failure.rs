@@ -3,8 +3,8 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use wasmtime::WasmBacktrace;
 use wasmtime::component::ResourceTableError;
+use wasmtime::{FrameInfo, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
 use crate::Limits;
@@ -106,7 +106,25 @@ pub(crate) fn diagnose(
         FailureKind::Trap.because(format!("{stderr}{cause}"))
     };
     if let Some(backtrace) = error.downcast_ref::<WasmBacktrace>() {
-        _ = write!(failure.message, "\n{backtrace}");
+        write_backtrace(&mut failure.message, backtrace.frames());
     }
     Ok(failure)
+}
+
+fn write_backtrace(out: &mut String, frames: &[FrameInfo]) {
+    // Rust's panic machinery is ten frames that say nothing.
+    let is_panic = |name: &str| name.contains("panicking") || name.contains("rust_begin_unwind");
+    let own = (frames.iter())
+        .rposition(|frame| frame.func_name().is_some_and(is_panic))
+        .map_or(0, |last| last + 1);
+    for frame in &frames[own..] {
+        _ = match frame.func_name() {
+            Some(name) => write!(out, "\n    at {:#}", rustc_demangle::demangle(name)),
+            None => write!(out, "\n    at function {}", frame.func_index()),
+        };
+        let source = frame.symbols().first();
+        if let Some((file, line)) = source.and_then(|at| at.file().zip(at.line())) {
+            _ = write!(out, " ({file}:{line})");
+        }
+    }
 }

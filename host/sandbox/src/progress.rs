@@ -52,6 +52,8 @@ pub struct Progress {
     pub failure: Option<Failure>,
     /// The guest is suspended because a tick passed, not for I/O.
     pub yielded: bool,
+    /// It was last suspended for I/O.
+    pub rested: bool,
 }
 
 /// What is known of a call that is slow, or does more than emit.

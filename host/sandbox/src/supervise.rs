@@ -33,6 +33,10 @@ pub struct Supervisor<'a, W> {
 
 /// What a guest does when a tick has passed.
 pub fn on_tick() -> UpdateDeadline {
+    // That tick probably passed while the guest waited, and it has only just got its turn.
+    if progress::with(|progress| mem::take(&mut progress.rested)) {
+        return UpdateDeadline::Continue(1);
+    }
     progress::with(|progress| progress.yielded = true);
     // Unlike a plain wake, this lets tokio serve its timers and sockets first.
     UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))
@@ -86,6 +90,7 @@ impl<'a, W: FnOnce(Waiting)> Supervisor<'a, W> {
     /// Returns when the current call was first seen suspended.
     fn on_suspension(&mut self, progress: &mut Progress, now: Instant, age: Duration) -> Instant {
         let on_io = !mem::take(&mut progress.yielded);
+        progress.rested = on_io;
         let seen = &mut progress.notes().seen;
         // A call that two ticks have found computing has lasted for the whole of one.
         let slow = on_io || seen.is_some();

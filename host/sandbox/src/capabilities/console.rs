@@ -79,7 +79,8 @@ impl Stream {
 
     fn end_line(&self, progress: &mut Progress, line: &mut Vec<u8>) {
         let text = String::from_utf8_lossy(line.trim_ascii_end());
-        if !text.is_empty() {
+        // A guest has no environment, so Rust's advice to set a variable would mislead.
+        if !text.is_empty() && !text.starts_with("note: run with `RUST_BACKTRACE") {
             log::write(&self.services, progress, self.level, &text);
             if self.level == Level::Warn {
                 // Redacted before it is cut, which could leave part of a secret.

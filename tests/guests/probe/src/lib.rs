@@ -78,11 +78,13 @@ fn act(record: &Record, verb: &str, argument: &str) -> Result<()> {
         "timestamp" => record.emit(Output::new().timestamp(argument.parse()?)),
         "delay" => return Err(Failure::retry_after(Duration::from_secs(7), "later")),
         "shout" => return Err(Failure::reject("\x1b".repeat(1 << 20))),
+        "panic" => give_up(),
         "exit" => std::process::exit(1),
         "compute" => {
             let until = Instant::now() + Duration::from_millis(argument.parse()?);
             while Instant::now() < until {}
         }
+        "sleep" => std::thread::sleep(Duration::from_millis(argument.parse()?)),
         "leak" => _ = black_box(vec![1u8; argument.parse()?].leak()),
         "recurse" => _ = recurse(0),
         "bad-index" => outputs::forward(1),
@@ -103,6 +105,11 @@ fn flood(record: &Record, what: &str, turn: u64) -> Result<()> {
         path => mem::forget(fs::File::open(path)?),
     }
     Ok(())
+}
+
+#[inline(never)]
+fn give_up() {
+    panic!("told to panic");
 }
 
 fn recurse(depth: u64) -> u64 {

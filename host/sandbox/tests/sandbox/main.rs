@@ -1,0 +1,12 @@
+//! The sandbox, driven through its public interface with real guests.
+//!
+//! `cargo xtask guests` builds the guests.
+
+mod batches;
+mod capabilities;
+mod http;
+mod limits;
+mod loading;
+mod runs;
+mod server;
+mod support;
