@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::Core;
 use crate::assignment::{Assignment, Fetching};
-use crate::{Action, Epoch, Fetched, MapRefusal, Offset, Payload};
+use crate::{Action, Epoch, Fetched, MapRefusal, Offset, Payload, Position};
 
 /// Charged for each record's place in the core, so that tiny records cannot exceed the budget.
 const RECORD_OVERHEAD: usize = 200;
