@@ -10,6 +10,7 @@ use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use wasmill_cluster::shared;
+use wasmill_core::OffsetMap;
 use wasmill_guarantees::Commit;
 
 use crate::{DEADLINE, Topic, wire};
@@ -30,10 +31,11 @@ pub struct StoredCommit {
 impl StoredCommit {
     /// What it claims is done. Metadata that is not an offset map claims nothing.
     pub fn claims(&self, partition: i32) -> Commit {
+        let map = OffsetMap::decode(&self.metadata, self.offset);
         Commit {
             partition,
             offset: self.offset,
-            done: Vec::new(),
+            done: map.map(|map| map.done).unwrap_or_default(),
         }
     }
 }

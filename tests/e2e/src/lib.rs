@@ -28,7 +28,7 @@ pub use pipeline::{Pipeline, guest};
 pub use produce::Writer;
 pub use proxy::{Fault, Proxy};
 pub use read::Stored;
-pub use run::{Exit, Run, wasmill};
+pub use run::{Exit, Run, profile_dir, target_dir, wasmill};
 pub use topic::Topic;
 pub use wait::{DEADLINE, now_ms, wait_for, wait_until};
 pub use wasmill_cluster::{Cluster, Signal};

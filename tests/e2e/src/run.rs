@@ -15,7 +15,7 @@ use wasmill_cluster::{Process, Signal};
 use crate::{DEADLINE, wait_for};
 
 /// The folder of the profile that this program was built with, such as `target/debug`.
-fn profile_dir() -> PathBuf {
+pub fn profile_dir() -> PathBuf {
     let program = env::current_exe().unwrap();
     program
         .ancestors()
@@ -25,7 +25,7 @@ fn profile_dir() -> PathBuf {
         .into()
 }
 
-pub(crate) fn target_dir() -> PathBuf {
+pub fn target_dir() -> PathBuf {
     profile_dir().parent().unwrap().into()
 }
 
@@ -264,9 +264,15 @@ impl Drop for Exit {
 fn logs(stderr: &str, message: &str) -> Vec<Value> {
     let lines = stderr.lines().filter(|line| line.contains(message));
     let lines = lines.filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    let fields = lines.map(|line| line.get("fields").cloned().unwrap_or(line));
-    fields
-        .filter(|fields| fields["message"] == message)
+    let flatten = |mut line: Value| {
+        if let Value::Object(fields) = line["fields"].take() {
+            line.as_object_mut().unwrap().extend(fields);
+        }
+        line
+    };
+    lines
+        .map(flatten)
+        .filter(|line| line["message"] == message)
         .collect()
 }
 
