@@ -1,1 +1,23 @@
 //! wasmill's Kafka clients, on librdkafka.
+//!
+//! [`Consumer`] and [`Producer`] never block: they wake the thread that made them when they have
+//! something for it. [`Admin`] asks the questions that wait for a broker.
+
+mod admin;
+mod consumer;
+mod embedded;
+#[allow(unsafe_code)]
+mod ffi;
+mod log;
+mod producer;
+mod settings;
+mod subscription;
+mod topics;
+
+pub use admin::{Admin, Cluster, PartitionHealth};
+pub use consumer::{Consumer, Fetch, GroupEvent};
+pub use embedded::{EmbeddedBroker, Tail};
+pub use producer::{Producer, Report, Undelivered};
+pub use settings::Settings;
+pub use subscription::Subscription;
+pub use topics::{Fit, TopicAdmin, TopicLimits};

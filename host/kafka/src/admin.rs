@@ -1,0 +1,190 @@
+//! Questions for the cluster. Each blocks until it is answered or times out.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use rdkafka::bindings::{RD_KAFKA_OFFSET_BEGINNING, RD_KAFKA_OFFSET_END};
+use rdkafka::consumer::Consumer as _;
+use rdkafka::metadata::MetadataPartition;
+use wasmill_core::{Commit, Log, Offset, Partition, Position, TopicId};
+
+use crate::Settings;
+use crate::ffi::{Client, Event, List, Queue};
+use crate::settings::consumer_client;
+
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A client that knows the group but is no member. Having its own connections, it can judge
+/// whether the member is stuck.
+pub struct Admin {
+    events: Queue,
+    client: Client,
+    brokers: String,
+    last_trouble: Mutex<Option<String>>,
+}
+
+pub struct Cluster {
+    pub brokers: usize,
+    /// Every topic that this login may describe.
+    pub topics: BTreeMap<String, Vec<PartitionHealth>>,
+}
+
+pub struct PartitionHealth {
+    pub index: i32,
+    pub has_leader: bool,
+    pub replicas: usize,
+    pub in_sync: usize,
+}
+
+impl Admin {
+    pub fn new(settings: &Settings, group: &str) -> Result<Self> {
+        let client = consumer_client(&settings.admin(group))?;
+        Ok(Self {
+            events: Queue::events(&client),
+            client,
+            brokers: settings.brokers().to_owned(),
+            last_trouble: Mutex::default(),
+        })
+    }
+
+    pub fn cluster(&self) -> Result<Cluster> {
+        // Asking for all topics, as asking for one by name can create it.
+        let metadata = self.client.as_consumer().fetch_metadata(None, TIMEOUT);
+        let trouble = self.drain_events();
+        let metadata = metadata.map_err(|error| {
+            let reason = trouble.unwrap_or_else(|| error.to_string());
+            anyhow!(
+                "cannot reach Kafka at {}: {reason}. Check that the broker is up, and \"bootstrap.servers\" and the login under [kafka]",
+                self.brokers
+            )
+        })?;
+        let health = |partition: &MetadataPartition| PartitionHealth {
+            index: partition.id(),
+            has_leader: partition.leader() >= 0,
+            replicas: partition.replicas().len(),
+            in_sync: partition.isr().len(),
+        };
+        let topics = metadata.topics().iter();
+        Ok(Cluster {
+            brokers: metadata.brokers().len(),
+            topics: topics
+                .map(|t| {
+                    (
+                        t.name().to_owned(),
+                        t.partitions().iter().map(health).collect(),
+                    )
+                })
+                .collect(),
+        })
+    }
+
+    /// The group's stored commits. A partition that the coordinator did not answer for is left out.
+    pub fn commits(&self, partitions: &[Partition]) -> Result<BTreeMap<Partition, Option<Commit>>> {
+        if partitions.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let list = List::at(partitions, 0);
+        self.client
+            .read_commits(&list, TIMEOUT)
+            .context("cannot read the group's commits")?;
+        let answered = list
+            .entries()
+            .into_iter()
+            .filter(|entry| entry.result.is_ok());
+        Ok(answered
+            .map(|entry| {
+                let commit = Commit {
+                    position: entry.position,
+                    metadata: entry.metadata,
+                };
+                (
+                    entry.partition,
+                    Some(commit).filter(|commit| commit.position.offset >= 0),
+                )
+            })
+            .collect())
+    }
+
+    /// Commits for a group that has no member. The broker refuses it once one has joined.
+    pub fn commit_first(&self, offsets: &BTreeMap<Partition, Offset>) -> Result<()> {
+        let replies = Queue::new(&self.client);
+        let list = List::new(
+            offsets
+                .iter()
+                .map(|(p, offset)| (p, Position::at(*offset), &[][..])),
+        );
+        self.client.commit(&list, &replies)?;
+        let Some(Event::Committed(result, entries)) = replies.poll(TIMEOUT) else {
+            bail!("the broker did not answer");
+        };
+        result?;
+        Ok(entries.into_iter().try_for_each(|entry| entry.result)?)
+    }
+
+    pub fn topic_ids(&self, partitions: &[Partition]) -> Result<BTreeMap<String, TopicId>> {
+        self.drain_events();
+        let topics: BTreeSet<&str> = partitions
+            .iter()
+            .map(|partition| &*partition.topic)
+            .collect();
+        self.client
+            .topic_ids(topics, TIMEOUT)
+            .context("cannot describe the input topics")
+    }
+
+    /// What each partition's log holds. One whose leader did not answer is left out.
+    pub fn logs(&self, partitions: &[Partition]) -> Result<BTreeMap<Partition, Log>> {
+        if partitions.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let starts = self.offsets(partitions, RD_KAFKA_OFFSET_BEGINNING.into())?;
+        let ends = self.offsets(partitions, RD_KAFKA_OFFSET_END.into())?;
+        // Last, so that offsets of a recreated topic never come with the old one's id.
+        let ids = self.topic_ids(partitions)?;
+        let log = |(partition, start): (Partition, Offset)| {
+            let (topic, end) = (*ids.get(&*partition.topic)?, *ends.get(&partition)?);
+            Some((
+                partition,
+                Log {
+                    topic,
+                    offsets: start..end,
+                },
+            ))
+        };
+        Ok(starts.into_iter().filter_map(log).collect())
+    }
+
+    /// The first offset at or after a time in milliseconds, or -1 where there is none.
+    pub fn offsets(
+        &self,
+        partitions: &[Partition],
+        time: i64,
+    ) -> Result<BTreeMap<Partition, Offset>> {
+        let entries = self
+            .client
+            .list_offsets(&List::at(partitions, time), TIMEOUT);
+        let entries = entries
+            .context("cannot ask the input's leaders for offsets")?
+            .into_iter();
+        let answered = entries.filter(|entry| entry.result.is_ok());
+        Ok(answered
+            .map(|entry| (entry.partition, entry.position.offset))
+            .collect())
+    }
+
+    /// Empties the client's queue, and returns the last trouble that it has had with a broker. The
+    /// member logs the same troubles.
+    fn drain_events(&self) -> Option<String> {
+        let mut last = self.last_trouble.lock().expect("nothing panics under it");
+        while let Some(event) = self.events.poll(Duration::ZERO) {
+            if let Event::Error(error) = event
+                && error.code != crate::ffi::Code::AllBrokersDown
+            {
+                *last = Some(error.text);
+            }
+        }
+        last.clone()
+    }
+}

@@ -1,0 +1,427 @@
+//! The member of the consumer group. It does what the core asks, and decides nothing.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use rdkafka::bindings::{RD_KAFKA_OFFSET_BEGINNING, RD_KAFKA_OFFSET_END};
+use rdkafka::consumer::Consumer as _;
+use tracing::{debug, warn};
+use wasmill_core::{Commit, CommitError, Epoch, Offset, Partition, Position, Rebalance};
+use wasmill_record::{Record, RecordBuilder};
+
+use crate::ffi::{Client, Code, Entry, Error, Event, List, Queue};
+use crate::settings::consumer_client;
+use crate::{Settings, Subscription, log};
+
+/// Dropping one leaves the group, which can take as long as a session if the broker is away.
+pub struct Consumer {
+    assigned: BTreeMap<Partition, Assigned>,
+    /// Taken off `fetches` in a batch, and not yet polled.
+    batch: VecDeque<(Epoch, Fetch)>,
+    builder: RecordBuilder,
+    subscription: Subscription,
+    /// The protocol of the last grant. The client forgets it when it drops out of the group.
+    incremental: bool,
+    revoke_open: bool,
+    /// The partitions of the open commit.
+    committing: Vec<Partition>,
+    /// Raised outside of `poll_event`, for it to return.
+    pending: VecDeque<GroupEvent>,
+    fetches: Queue,
+    events: Queue,
+    commits: Queue,
+    client: Client,
+}
+
+struct Assigned {
+    state: State,
+    /// librdkafka stops a partition's fetcher for good when the broker refuses its position. Only
+    /// assigning the partition again starts it.
+    stopped: bool,
+    _forwarding: Queue,
+}
+
+#[derive(Clone, Copy)]
+enum State {
+    Halted,
+    /// To fetch from here once the client can seek. `None` is the log's start.
+    Seeking(Epoch, Option<Position>),
+    Fetching(Epoch, Option<Position>),
+}
+
+pub enum Fetch {
+    Record {
+        record: Record,
+        leader_epoch: Option<i32>,
+    },
+    EndOfLog(Offset),
+    PositionRefused {
+        diverges_at: Option<Offset>,
+    },
+}
+
+pub enum GroupEvent {
+    Rebalance(Rebalance),
+    /// The answer to a commit: the partitions that failed, and the broker's words for it.
+    Committed(Vec<(Partition, CommitError)>, Option<String>),
+    /// Something that the client will try to overcome.
+    Trouble(String),
+}
+
+impl Consumer {
+    pub fn join(settings: &Settings, group: &str, subscription: Subscription) -> Result<Self> {
+        let client = consumer_client(&settings.consumer(group))?;
+        let consumer = Self {
+            assigned: BTreeMap::new(),
+            batch: VecDeque::new(),
+            builder: RecordBuilder::default(),
+            subscription,
+            incremental: false,
+            revoke_open: false,
+            committing: Vec::new(),
+            pending: VecDeque::new(),
+            fetches: Queue::new(&client).waking_this_thread(),
+            events: Queue::events(&client).waking_this_thread(),
+            commits: Queue::new(&client).waking_this_thread(),
+            client,
+        };
+        let terms = consumer
+            .subscription
+            .terms(settings.uses_consumer_protocol());
+        let terms: Vec<&str> = terms.iter().map(String::as_str).collect();
+        consumer
+            .client
+            .as_consumer()
+            .subscribe(&terms)
+            .context("cannot subscribe to the input topics")?;
+        Ok(consumer)
+    }
+
+    /// Must be called well within `max.poll.interval.ms`, and takes no records, so back-pressure
+    /// never costs the membership. An error is one that the client cannot overcome.
+    pub fn poll_event(&mut self) -> Result<Option<GroupEvent>> {
+        while self.pending.is_empty() {
+            match self
+                .events
+                .poll(Duration::ZERO)
+                .or_else(|| self.commits.poll(Duration::ZERO))
+            {
+                None => break,
+                Some(Event::Rebalance(code, entries)) => {
+                    let partitions = entries.into_iter().map(|entry| entry.partition);
+                    let partitions = partitions
+                        .filter(|p| !self.subscription.excludes(&p.topic))
+                        .collect();
+                    self.revoke_open |= code != Code::AssignPartitions;
+                    self.pending.push_back(GroupEvent::Rebalance(match code {
+                        Code::AssignPartitions => Rebalance::Granted(partitions),
+                        _ if self.client.assignment_lost() => Rebalance::Lost(partitions),
+                        _ => Rebalance::Revoked(partitions),
+                    }));
+                }
+                Some(Event::Committed(result, entries)) => {
+                    let sent = std::mem::take(&mut self.committing);
+                    self.pending
+                        .push_back(commit_answer(sent, result, &entries));
+                }
+                Some(Event::Error(error)) => self.pending.push_back(trouble(&self.client, error)?),
+                Some(Event::Log {
+                    level,
+                    facility,
+                    text,
+                }) => log::forward(level, &facility, &text),
+                Some(Event::Deliveries(_) | Event::Other) => {}
+            }
+        }
+        Ok(self.pending.pop_front())
+    }
+
+    #[inline]
+    pub fn poll_fetch(&mut self) -> Result<Option<(Epoch, Fetch)>> {
+        while self.batch.is_empty() && self.take_batch()? {}
+        Ok(self.batch.pop_front())
+    }
+
+    /// The high watermark that came with the last fetch for this assignment.
+    pub fn log_end(&self, epoch: Epoch) -> Option<Offset> {
+        let (partition, _) = self
+            .assigned
+            .iter()
+            .find(|(_, a)| a.fetching() == Some(epoch))?;
+        self.client.cached_log_end(partition)
+    }
+
+    /// Answers a grant, with every partition halted.
+    pub fn accept(&mut self, partitions: &[Partition]) -> Result<()> {
+        self.incremental = self.client.is_incremental();
+        let mut new = Vec::new();
+        for partition in partitions {
+            if !self.assigned.contains_key(partition) {
+                let assigned = Assigned {
+                    state: State::Halted,
+                    stopped: false,
+                    _forwarding: self.fetches.take_over(partition),
+                };
+                self.assigned.insert(partition.clone(), assigned);
+                new.push(partition.clone());
+            }
+        }
+        self.assign(&new)
+            .context("cannot accept the granted partitions")
+    }
+
+    /// Answers every open revoke.
+    pub fn release(&mut self, partitions: &[Partition]) -> Result<()> {
+        self.revoke_open = false;
+        let held: Vec<_> = partitions
+            .iter()
+            .filter(|p| self.assigned.contains_key(p))
+            .collect();
+        let released = match self.incremental {
+            true => self
+                .client
+                .remove_assigned(&List::at(held.iter().copied(), 0)),
+            false => self.client.assign(None),
+        };
+        for partition in held {
+            self.set_state(partition, State::Halted);
+            self.assigned.remove(partition);
+        }
+        released.context("cannot release the revoked partitions")
+    }
+
+    /// Takes effect at the next [`Consumer::seek`].
+    pub fn fetch(&mut self, epoch: Epoch, partition: &Partition, from: Option<Position>) {
+        self.set_state(partition, State::Seeking(epoch, from));
+    }
+
+    pub fn halt(&mut self, partition: &Partition) -> Result<()> {
+        self.set_state(partition, State::Halted);
+        Ok(self.client.pause(&List::at([partition], 0))?)
+    }
+
+    /// Starts the fetches that were asked for. Returns whether some must be tried again shortly,
+    /// because the client has not started their fetchers yet.
+    pub fn seek(&mut self) -> Result<bool> {
+        let is_seeking = |a: &Assigned| matches!(a.state, State::Seeking(..));
+        // While a revoke is open, any change of the assignment would count as its answer.
+        if self.revoke_open || !self.assigned.values().any(is_seeking) {
+            return Ok(false);
+        }
+        self.restart_stopped()?;
+        // Only a change of a fetcher's state wakes the thread that fetches, and resuming is none.
+        // So go to the end first, which is one, and to the real position once resumed.
+        let seeking = self
+            .assigned
+            .iter()
+            .filter(|(_, a)| is_seeking(a))
+            .map(|(p, _)| p);
+        let started = self.seek_each(&List::at(seeking, RD_KAFKA_OFFSET_END.into()))?;
+        if !started.is_empty() {
+            self.client.resume(&List::at(&started, 0))?;
+            let start = Position::at(RD_KAFKA_OFFSET_BEGINNING.into());
+            let targets =
+                started
+                    .iter()
+                    .filter_map(|partition| match self.assigned[partition].state {
+                        State::Seeking(_, from) => {
+                            Some((partition, from.unwrap_or(start), &[][..]))
+                        }
+                        _ => None,
+                    });
+            for partition in self.seek_each(&List::new(targets))? {
+                if let State::Seeking(epoch, from) = self.assigned[&partition].state {
+                    self.set_state(&partition, State::Fetching(epoch, from));
+                }
+            }
+        }
+        Ok(self.assigned.values().any(is_seeking))
+    }
+
+    /// The answer comes through [`Consumer::poll_event`].
+    pub fn commit(&mut self, commits: &[(Partition, Commit)]) {
+        let partitions = commits
+            .iter()
+            .map(|(partition, _)| partition.clone())
+            .collect();
+        let list = List::new(
+            commits
+                .iter()
+                .map(|(p, commit)| (p, commit.position, &commit.metadata[..])),
+        );
+        match self.client.commit(&list, &self.commits) {
+            Ok(()) => self.committing = partitions,
+            Err(error) => {
+                self.pending
+                    .push_back(commit_answer(partitions, Err(error), &[]));
+                std::thread::current().unpark();
+            }
+        }
+    }
+
+    fn set_state(&mut self, partition: &Partition, state: State) {
+        if let Some(assigned) = self.assigned.get_mut(partition) {
+            if let Some(old) = assigned.fetching() {
+                self.batch.retain(|(epoch, _)| *epoch != old);
+            }
+            assigned.state = state;
+        }
+    }
+
+    /// Assigns partitions, paused, at an offset that makes the client look nothing up.
+    fn assign(&mut self, partitions: &[Partition]) -> Result<(), Error> {
+        if self.incremental {
+            let list = List::at(partitions, 0);
+            self.client.pause(&list)?;
+            return self.client.add_assigned(&list);
+        }
+        // An eager assignment is replaced whole, so all that were fetching must find their place again.
+        for assigned in self.assigned.values_mut() {
+            if let State::Fetching(epoch, next) = assigned.state {
+                assigned.state = State::Seeking(epoch, next);
+            }
+        }
+        let list = List::at(self.assigned.keys(), 0);
+        self.client.pause(&list)?;
+        self.client.assign(Some(&list))
+    }
+
+    fn restart_stopped(&mut self) -> Result<(), Error> {
+        let mut stopped = Vec::new();
+        for (partition, assigned) in &mut self.assigned {
+            if matches!(assigned.state, State::Seeking(..)) && std::mem::take(&mut assigned.stopped)
+            {
+                stopped.push(partition.clone());
+            }
+        }
+        if stopped.is_empty() {
+            return Ok(());
+        }
+        if self.incremental {
+            self.client.remove_assigned(&List::at(&stopped, 0))?;
+        }
+        self.assign(&stopped)
+    }
+
+    /// Returns the partitions that took the seek.
+    fn seek_each(&self, list: &List) -> Result<Vec<Partition>, Error> {
+        self.client.seek(list)?;
+        let moved = list
+            .entries()
+            .into_iter()
+            .filter(|entry| entry.result.is_ok());
+        Ok(moved.map(|entry| entry.partition).collect())
+    }
+
+    fn take_batch(&mut self) -> Result<bool> {
+        let mut errors = Vec::new();
+        // Sorted by partition. Records come in stretches, so the search is rare.
+        let mut assigned: Vec<_> = self.assigned.iter_mut().collect();
+        let (mut source, mut index) = (None, None);
+        let any = self.fetches.take_batch(|message| {
+            if source.replace(message.source()) != Some(message.source()) {
+                let find = |partition| assigned.binary_search_by_key(&&partition, |(p, _)| p).ok();
+                index = message.partition().and_then(find);
+            }
+            let Some((_, assigned)) = index.map(|index| &mut assigned[index]) else {
+                return;
+            };
+            let fetch = match message.record(&mut self.builder) {
+                Ok(record) => Fetch::Record {
+                    record,
+                    leader_epoch: message.leader_epoch(),
+                },
+                Err(error) if error.code == Code::PartitionEOF => Fetch::EndOfLog(message.offset()),
+                Err(error) if error.code == Code::AutoOffsetReset => {
+                    debug!(%error, "position refused");
+                    assigned.stopped = true;
+                    Fetch::PositionRefused {
+                        diverges_at: divergence(&error.text),
+                    }
+                }
+                Err(error) => return errors.push(error),
+            };
+            if let State::Fetching(epoch, next) = &mut assigned.state {
+                if let Fetch::Record {
+                    record,
+                    leader_epoch,
+                } = &fetch
+                {
+                    *next = Some(Position {
+                        offset: record.offset() + 1,
+                        leader_epoch: *leader_epoch,
+                    });
+                }
+                self.batch.push_back((*epoch, fetch));
+            }
+        });
+        for error in errors {
+            self.pending.push_back(trouble(&self.client, error)?);
+        }
+        Ok(any)
+    }
+}
+
+impl Assigned {
+    fn fetching(&self) -> Option<Epoch> {
+        match self.state {
+            State::Seeking(epoch, _) | State::Fetching(epoch, _) => Some(epoch),
+            State::Halted => None,
+        }
+    }
+}
+
+/// Where a truncated log diverges. librdkafka tells this only in its error's text.
+fn divergence(text: &str) -> Option<Offset> {
+    let (_, rest) = text.split_once("truncation detected")?;
+    let (_, rest) = rest.split_once("broker end offset is ")?;
+    rest.split(' ').next()?.parse().ok()
+}
+
+fn trouble(client: &Client, error: Error) -> Result<GroupEvent> {
+    if let Some(fatal) = client.fatal_error() {
+        bail!("the consumer cannot go on: {fatal}");
+    }
+    match error.code {
+        Code::GroupAuthorizationFailed
+        | Code::InconsistentGroupProtocol
+        | Code::InvalidSessionTimeout => {
+            bail!("cannot join the consumer group: {error}")
+        }
+        // The client goes on with the next batch, and the skipped records would count as a gap.
+        Code::BadMessage | Code::BadCompression | Code::NotImplemented => {
+            bail!(
+                "the input holds a batch that cannot be read, and going on would lose it: {error}"
+            )
+        }
+        _ => {
+            warn!(%error, "consumer error");
+            Ok(GroupEvent::Trouble(error.text))
+        }
+    }
+}
+
+/// The client reports an error for the whole commit only if no partition got through.
+fn commit_answer(sent: Vec<Partition>, result: Result<(), Error>, entries: &[Entry]) -> GroupEvent {
+    let own = entries
+        .iter()
+        .filter_map(|entry| Some((&entry.partition, entry.result.as_ref().err()?)));
+    let own: BTreeMap<_, _> = own.collect();
+    let mut reason = None;
+    let failed = sent.into_iter().filter_map(|partition| {
+        let error = own.get(&partition).copied().or(result.as_ref().err())?;
+        reason = Some(error.text.clone());
+        let kind = match error.code {
+            Code::OffsetMetadataTooLarge => CommitError::MetadataTooLarge,
+            Code::UnknownMemberId
+            | Code::IllegalGeneration
+            | Code::AssignmentLost
+            | Code::FencedInstanceId => CommitError::Fenced,
+            _ => CommitError::Other,
+        };
+        Some((partition, kind))
+    });
+    let failed = failed.collect();
+    GroupEvent::Committed(failed, reason)
+}

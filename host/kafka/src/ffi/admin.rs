@@ -1,0 +1,124 @@
+//! The two admin requests that the rdkafka crate lacks.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use rdkafka::bindings as sys;
+use sys::rd_kafka_admin_op_t::{RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, RD_KAFKA_ADMIN_OP_LISTOFFSETS};
+use wasmill_core::TopicId;
+
+use super::list::{Entry, entry};
+use super::{Client, Error, List, Queue, c_name, check, millis, take_error, text};
+
+impl Client {
+    /// Asks each partition's leader for the offset at the time, or logical offset, in the list.
+    /// The end of a log is its last stable offset.
+    pub fn list_offsets(&self, list: &List, timeout: Duration) -> Result<Vec<Entry>, Error> {
+        let read_committed =
+            sys::rd_kafka_IsolationLevel_t::RD_KAFKA_ISOLATION_LEVEL_READ_COMMITTED;
+        // SAFETY: `request` passes live options, queue and event. The list is copied, and the
+        // result owns `count` infos.
+        unsafe {
+            self.request(
+                RD_KAFKA_ADMIN_OP_LISTOFFSETS,
+                timeout,
+                |options, queue| {
+                    take_error(sys::rd_kafka_AdminOptions_set_isolation_level(
+                        options,
+                        read_committed,
+                    ))?;
+                    sys::rd_kafka_ListOffsets(self.ptr(), list.ptr(), options, queue);
+                    Ok(())
+                },
+                |event| {
+                    let mut count = 0;
+                    let result = sys::rd_kafka_event_ListOffsets_result(event);
+                    let infos = sys::rd_kafka_ListOffsets_result_infos(result, &mut count);
+                    let element = |index| {
+                        sys::rd_kafka_ListOffsetsResultInfo_topic_partition(*infos.add(index))
+                    };
+                    (0..count).map(|index| entry(element(index))).collect()
+                },
+            )
+        }
+    }
+
+    /// The ids of those of the topics that exist.
+    pub fn topic_ids<'a>(
+        &self,
+        topics: impl IntoIterator<Item = &'a str>,
+        timeout: Duration,
+    ) -> Result<BTreeMap<String, TopicId>, Error> {
+        let names: Vec<_> = topics.into_iter().map(c_name).collect();
+        let mut pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
+        // SAFETY: `request` passes live options, queue and event. The collection copies the names
+        // and is copied in turn, and the result owns `count` descriptions.
+        unsafe {
+            self.request(
+                RD_KAFKA_ADMIN_OP_DESCRIBETOPICS,
+                timeout,
+                |options, queue| {
+                    let topics = sys::rd_kafka_TopicCollection_of_topic_names(
+                        pointers.as_mut_ptr(),
+                        pointers.len(),
+                    );
+                    sys::rd_kafka_DescribeTopics(self.ptr(), topics, options, queue);
+                    sys::rd_kafka_TopicCollection_destroy(topics);
+                    Ok(())
+                },
+                |event| {
+                    let mut count = 0;
+                    let result = sys::rd_kafka_event_DescribeTopics_result(event);
+                    let topics = sys::rd_kafka_DescribeTopics_result_topics(result, &mut count);
+                    let topics = (0..count).map(|index| *topics.add(index));
+                    let found = topics
+                        .filter(|&topic| sys::rd_kafka_TopicDescription_error(topic).is_null());
+                    let describe = |topic| {
+                        let id = sys::rd_kafka_TopicDescription_topic_id(topic);
+                        let high = i128::from(sys::rd_kafka_Uuid_most_significant_bits(id)) << 64;
+                        let low = i128::from(sys::rd_kafka_Uuid_least_significant_bits(id) as u64);
+                        (
+                            text(sys::rd_kafka_TopicDescription_name(topic)),
+                            TopicId((high | low).to_be_bytes()),
+                        )
+                    };
+                    found.map(describe).collect()
+                },
+            )
+        }
+    }
+
+    /// Has `send` make a request, and `read` copy what it needs out of a successful answer.
+    fn request<T>(
+        &self,
+        operation: sys::rd_kafka_admin_op_t,
+        timeout: Duration,
+        send: impl FnOnce(
+            *mut sys::rd_kafka_AdminOptions_t,
+            *mut sys::rd_kafka_queue_t,
+        ) -> Result<(), Error>,
+        read: impl FnOnce(*mut sys::rd_kafka_event_t) -> T,
+    ) -> Result<T, Error> {
+        let replies = Queue::new(self);
+        // SAFETY: the options are ours until destroyed here, and a request copies them.
+        unsafe {
+            let options = sys::rd_kafka_AdminOptions_new(self.ptr(), operation);
+            let mut reason = [0; 128];
+            let set = sys::rd_kafka_AdminOptions_set_request_timeout(
+                options,
+                millis(timeout),
+                reason.as_mut_ptr(),
+                reason.len(),
+            );
+            let sent = check(set).and_then(|()| send(options, replies.ptr));
+            sys::rd_kafka_AdminOptions_destroy(options);
+            sent?;
+        }
+        let event = replies.poll_raw(2 * timeout).ok_or_else(|| Error {
+            code: super::Code::OperationTimedOut,
+            text: "the broker did not answer".into(),
+        })?;
+        event.result()?;
+        Ok(read(event.ptr))
+    }
+}

@@ -1,0 +1,295 @@
+//! Client properties: ours by default, the user's over those, and the ones that a promise fixes.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use rdkafka::ClientConfig;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::error::KafkaError;
+
+use crate::ffi::Client;
+
+const DEFAULTS: &[(&str, &str)] = &[
+    ("client.id", "wasmill"),
+    // A deleted topic is an outage, not a reason to make a new one with the broker's defaults.
+    ("allow.auto.create.topics", "false"),
+    ("topic.metadata.refresh.interval.ms", "30000"),
+    ("socket.keepalive.enable", "true"),
+];
+
+const CONSUMER_DEFAULTS: &[(&str, &str)] = &[
+    ("check.crcs", "true"),
+    // The default of a second leaves a fast consumer idle for most of it.
+    ("fetch.queue.backoff.ms", "5"),
+    // A partition that resumes waits for the fetch that is under way.
+    ("fetch.wait.max.ms", "100"),
+    // An answer is decompressed whole, so its size bounds what prefetching can overshoot by.
+    ("fetch.max.bytes", "1048576"),
+    ("queued.max.messages.kbytes", "8192"),
+    ("queued.min.messages", "50000"),
+];
+
+const PRODUCER_DEFAULTS: &[(&str, &str)] = &[
+    // Java's, so that a key lands where other producers put it.
+    ("partitioner", "murmur2_random"),
+    // Or a burst of keyless outputs would all land on one partition.
+    ("sticky.partitioning.linger.ms", "0"),
+    // The broker judges a message's size, compressed, and the output budget bounds the queue.
+    ("message.max.bytes", "1000000000"),
+    ("queue.buffering.max.messages", "0"),
+    ("queue.buffering.max.kbytes", "2147483647"),
+];
+
+/// A property that a promise depends on: its names, the values that keep the promise, ours first,
+/// and what to tell a user who sets another.
+struct Fixed(
+    &'static [&'static str],
+    &'static [&'static str],
+    &'static str,
+);
+
+const CONSUMER_FIXED: &[Fixed] = &[
+    Fixed(&["group.id"], &[], "set `group` under [input]"),
+    Fixed(
+        &["enable.auto.commit", "auto.commit.enable"],
+        &["false"],
+        "only finished records may be committed",
+    ),
+    Fixed(
+        &["enable.auto.offset.store"],
+        &["false"],
+        "only finished records may be committed",
+    ),
+    Fixed(
+        &["auto.offset.reset"],
+        &["error"],
+        "set `start` under [input]",
+    ),
+    Fixed(
+        &["enable.partition.eof"],
+        &["true"],
+        "gaps at the end of a log would never close",
+    ),
+    Fixed(
+        &["isolation.level"],
+        &["read_committed"],
+        "records of aborted transactions would run",
+    ),
+];
+
+const PRODUCER_FIXED: &[Fixed] = &[
+    Fixed(
+        &["acks", "request.required.acks"],
+        &["all", "-1"],
+        "an acknowledged output could be lost",
+    ),
+    Fixed(
+        &["enable.idempotence"],
+        &["true"],
+        "a retry could reorder a key's outputs",
+    ),
+    Fixed(
+        &["message.timeout.ms", "delivery.timeout.ms"],
+        &["0"],
+        "an outage must delay outputs, not fail them",
+    ),
+    Fixed(
+        &["retries", "message.send.max.retries"],
+        &["2147483647"],
+        "an outage must delay outputs, not fail them",
+    ),
+    Fixed(
+        &["delivery.report.only.error"],
+        &["false"],
+        "no record would ever be done",
+    ),
+    Fixed(
+        &["transactional.id"],
+        &[],
+        "outputs are not written in transactions",
+    ),
+];
+
+/// What only a member of the group may be given.
+const MEMBERSHIP: &[&str] = &[
+    "group.instance.id",
+    "group.protocol",
+    "group.remote.assignor",
+];
+
+/// A user's librdkafka properties, checked.
+#[derive(Clone)]
+pub struct Settings {
+    user: BTreeMap<String, String>,
+}
+
+/// Names only: values may be secrets.
+impl fmt::Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.user.keys()).finish()
+    }
+}
+
+impl Settings {
+    pub fn new(properties: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
+        let settings = Self {
+            user: properties.into_iter().collect(),
+        };
+        for (name, value) in &settings.user {
+            // librdkafka takes a topic's properties with this prefix too.
+            let bare = name.strip_prefix("topic.").unwrap_or(name);
+            for Fixed(names, allowed, reason) in CONSUMER_FIXED.iter().chain(PRODUCER_FIXED) {
+                if names.contains(&bare) && !allowed.contains(&value.as_str()) {
+                    bail!("the Kafka property `{name}` cannot be set to {value:?}: {reason}");
+                }
+            }
+            if bare == "partitioner" && value == "random" {
+                bail!(
+                    "the Kafka property `{name}` cannot be set to {value:?}: a key's outputs would lose their order"
+                );
+            }
+        }
+        ensure!(
+            !settings.brokers().is_empty(),
+            "no broker is named: set \"bootstrap.servers\" under [kafka]"
+        );
+        settings.base(&[]).create_native_config().map_err(explain)?;
+        Ok(settings)
+    }
+
+    pub fn brokers(&self) -> &str {
+        self.get("bootstrap.servers")
+            .or(self.get("metadata.broker.list"))
+            .unwrap_or_default()
+    }
+
+    /// How long the group waits for a member that is answering a revoke.
+    pub fn rebalance_timeout(&self) -> Duration {
+        Duration::from_millis(self.number("max.poll.interval.ms").unwrap_or(300_000))
+    }
+
+    pub fn consumer(&self, group: &str) -> ClientConfig {
+        let mut config = self.base(CONSUMER_DEFAULTS);
+        fix(&mut config, CONSUMER_FIXED).set("group.id", group);
+        if !self.uses_consumer_protocol() && config.get("partition.assignment.strategy").is_none() {
+            config.set("partition.assignment.strategy", "cooperative-sticky");
+        }
+        config
+    }
+
+    pub fn producer(&self) -> ClientConfig {
+        let mut config = self.outsider(self.base(PRODUCER_DEFAULTS));
+        fix(&mut config, PRODUCER_FIXED);
+        config
+    }
+
+    /// For a client that reads the group's commits without joining it.
+    pub(crate) fn admin(&self, group: &str) -> ClientConfig {
+        self.outsider(self.consumer(group))
+    }
+
+    pub(crate) fn plain(&self) -> ClientConfig {
+        self.outsider(self.base(&[]))
+    }
+
+    /// Whether the group runs on KIP-848.
+    pub(crate) fn uses_consumer_protocol(&self) -> bool {
+        self.get("group.protocol") == Some("consumer")
+    }
+
+    pub(crate) fn number(&self, name: &str) -> Option<u64> {
+        self.get(name)?.parse().ok()
+    }
+
+    fn get(&self, name: &str) -> Option<&str> {
+        self.user.get(name).map(String::as_str)
+    }
+
+    fn base(&self, defaults: &[(&str, &str)]) -> ClientConfig {
+        let mut config = ClientConfig::new();
+        for (name, value) in DEFAULTS.iter().chain(defaults) {
+            config.set(*name, *value);
+        }
+        config.extend(self.user.clone());
+        let debug = self.get("debug").is_some();
+        config.set_log_level(if debug {
+            RDKafkaLogLevel::Debug
+        } else {
+            RDKafkaLogLevel::Info
+        });
+        config
+    }
+
+    fn outsider(&self, mut config: ClientConfig) -> ClientConfig {
+        for name in MEMBERSHIP {
+            config.remove(name);
+        }
+        config
+    }
+}
+
+fn fix<'a>(config: &'a mut ClientConfig, fixed: &[Fixed]) -> &'a mut ClientConfig {
+    for Fixed(names, allowed, _) in fixed {
+        if let Some(ours) = allowed.first() {
+            config.set(names[0], *ours);
+        }
+    }
+    config
+}
+
+pub(crate) fn consumer_client(config: &ClientConfig) -> Result<Client> {
+    Ok(Client::Consumer(Arc::new(
+        config.create().map_err(explain)?,
+    )))
+}
+
+pub(crate) fn producer_client(config: &ClientConfig) -> Result<Client> {
+    Ok(Client::Producer(Arc::new(
+        config.create().map_err(explain)?,
+    )))
+}
+
+/// The crate's own message would show the property's value, which may be a secret.
+pub(crate) fn explain(error: KafkaError) -> anyhow::Error {
+    match error {
+        KafkaError::ClientConfig(_, reason, name, _) => {
+            anyhow!(
+                "the Kafka property `{name}` is refused: {reason}. [kafka] takes librdkafka's properties"
+            )
+        }
+        KafkaError::Nul(_) => anyhow!("a Kafka property holds a NUL character"),
+        other => anyhow!("the Kafka properties do not go together: {other}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(name: &str, value: &str) -> Result<Settings> {
+        let properties = [("bootstrap.servers", "127.0.0.1:1"), (name, value)];
+        Settings::new(properties.map(|(name, value)| (name.into(), value.into())))
+    }
+
+    #[test]
+    fn a_property_that_would_break_a_promise_is_refused_under_each_of_its_names() {
+        for name in ["acks", "request.required.acks", "topic.acks"] {
+            assert!(
+                with(name, "1")
+                    .unwrap_err()
+                    .to_string()
+                    .contains("could be lost")
+            );
+            assert!(with(name, "all").is_ok());
+        }
+    }
+
+    #[test]
+    fn a_misspelt_property_is_named_without_its_value() {
+        let error = with("sasl.pasword", "hunter2").unwrap_err().to_string();
+        assert!(error.contains("sasl.pasword") && !error.contains("hunter2"));
+    }
+}

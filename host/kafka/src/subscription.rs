@@ -1,0 +1,72 @@
+//! Which topics a pipeline reads.
+
+use anyhow::{Context, Result, ensure};
+use regex::RegexSet;
+
+/// Names, and patterns that start with `^`. A pattern never takes in what the pipeline writes.
+#[derive(Clone, Debug)]
+pub struct Subscription {
+    names: Vec<String>,
+    patterns: RegexSet,
+    written: Vec<String>,
+}
+
+impl Subscription {
+    pub fn new(topics: &[String], written: Vec<String>) -> Result<Self> {
+        let (patterns, names): (Vec<_>, Vec<_>) = topics
+            .iter()
+            .cloned()
+            .partition(|topic| topic.starts_with('^'));
+        for name in names.iter().chain(&written) {
+            let legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+            ensure!(
+                (1..=249).contains(&name.len()) && name.chars().all(legal),
+                "{name:?} cannot name a topic: use up to 249 letters, digits, '.', '_' and '-'"
+            );
+        }
+        if let Some(name) = names.iter().find(|name| written.contains(name)) {
+            anyhow::bail!(
+                "the pipeline would read its own output from `{name}` without end: write to another topic"
+            );
+        }
+        let patterns =
+            RegexSet::new(patterns).context("an input pattern is not a regular expression")?;
+        Ok(Self {
+            names,
+            patterns,
+            written,
+        })
+    }
+
+    /// The topics that are named outright, and so must exist.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    pub fn includes(&self, topic: &str) -> bool {
+        self.names.iter().any(|name| name == topic)
+            || (self.patterns.is_match(topic) && !self.excludes(topic))
+    }
+
+    /// Whether the topic is left alone even if the group grants it.
+    pub(crate) fn excludes(&self, topic: &str) -> bool {
+        matches!(
+            topic,
+            "__consumer_offsets" | "__transaction_state" | "__share_group_state"
+        ) || self.written.iter().any(|name| name == topic)
+    }
+
+    /// As the client takes it. Under KIP-848 the broker matches a pattern against the whole name,
+    /// where the classic client is content with a prefix.
+    pub(crate) fn terms(&self, whole_names: bool) -> Vec<String> {
+        let pattern = |pattern: &String| match whole_names {
+            true => format!("^({pattern}).*"),
+            false => pattern.clone(),
+        };
+        self.names
+            .iter()
+            .cloned()
+            .chain(self.patterns.patterns().iter().map(pattern))
+            .collect()
+    }
+}

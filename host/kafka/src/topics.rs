@@ -1,0 +1,174 @@
+//! What a topic will take, and making the dead-letter topic.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, bail};
+use rdkafka::admin::{
+    AdminClient, AdminOptions, ConfigResource, NewTopic, ResourceSpecifier, TopicReplication,
+};
+use rdkafka::client::DefaultClientContext;
+use tracing::warn;
+use wasmill_record::Message;
+
+use crate::Settings;
+use crate::admin::TIMEOUT;
+use crate::ffi::Code;
+use crate::settings::explain;
+
+/// A batch's header and a record's framing, at their longest.
+const FRAMING: usize = 61 + 36;
+/// Two lengths for each header, at their longest.
+const HEADER_FRAMING: usize = 10;
+/// How far the broker's clock is allowed to be from ours.
+const CLOCK_SKEW_MS: i64 = 60_000;
+const DEAD_LETTER_RETENTION_MS: i64 = 30 * 24 * 60 * 60 * 1000;
+
+#[derive(Clone, Copy, Debug)]
+pub struct TopicLimits {
+    /// Of a batch, compressed.
+    pub max_bytes: usize,
+    pub compacted: bool,
+    pub min_in_sync: usize,
+    /// How far a timestamp may be behind and ahead of the broker's clock.
+    behind_ms: i64,
+    ahead_ms: i64,
+}
+
+/// Kafka's own defaults.
+impl Default for TopicLimits {
+    fn default() -> Self {
+        Self {
+            max_bytes: 1_048_588,
+            compacted: false,
+            min_in_sync: 1,
+            behind_ms: i64::MAX,
+            ahead_ms: 60 * 60 * 1000,
+        }
+    }
+}
+
+/// What a topic's limits say of a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fit {
+    Fits,
+    /// Its timestamp is near a limit or past it.
+    Untimely,
+    /// It is over the limit, or within its framing of it, unless it compresses.
+    Large,
+    NeedsKey,
+}
+
+impl TopicLimits {
+    #[inline]
+    pub fn judge(&self, message: &Message<'_>, size: usize, now_ms: i64) -> Fit {
+        let untimely = |timestamp: i64| {
+            let ahead = timestamp.saturating_sub(now_ms);
+            ahead > self.ahead_ms - CLOCK_SKEW_MS || -ahead > self.behind_ms - CLOCK_SKEW_MS
+        };
+        if self.compacted && message.key.is_none() {
+            Fit::NeedsKey
+        } else if size + FRAMING + HEADER_FRAMING * message.headers().count() > self.max_bytes {
+            Fit::Large
+        } else if message.timestamp.is_some_and(untimely) {
+            Fit::Untimely
+        } else {
+            Fit::Fits
+        }
+    }
+
+    fn read(config: &ConfigResource) -> Self {
+        fn get<T: FromStr>(config: &ConfigResource, name: &str) -> Option<T> {
+            config.get(name)?.value.as_deref()?.parse().ok()
+        }
+        let is = |name, word| get(config, name).is_some_and(|value: String| value.contains(word));
+        let defaults = Self::default();
+        // The broker checks no timestamp that it is about to overwrite.
+        let window = |name, default| match is("message.timestamp.type", "LogAppendTime") {
+            true => i64::MAX,
+            false => get(config, name).unwrap_or(default),
+        };
+        Self {
+            max_bytes: get(config, "max.message.bytes").unwrap_or(defaults.max_bytes),
+            compacted: is("cleanup.policy", "compact"),
+            min_in_sync: get(config, "min.insync.replicas").unwrap_or(defaults.min_in_sync),
+            behind_ms: window("message.timestamp.before.max.ms", defaults.behind_ms),
+            ahead_ms: window("message.timestamp.after.max.ms", defaults.ahead_ms),
+        }
+    }
+}
+
+/// A client for setting a pipeline's topics up.
+pub struct TopicAdmin {
+    client: AdminClient<DefaultClientContext>,
+    options: AdminOptions,
+}
+
+impl TopicAdmin {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        Ok(Self {
+            client: settings.plain().create().map_err(explain)?,
+            options: AdminOptions::new()
+                .request_timeout(Some(2 * TIMEOUT))
+                .operation_timeout(Some(TIMEOUT)),
+        })
+    }
+
+    /// Each topic's limits. Where the broker will not tell, they are Kafka's defaults: the broker
+    /// has the last word on each message in any case.
+    pub async fn limits(&self, topics: &[String]) -> BTreeMap<String, TopicLimits> {
+        let specifiers: Vec<_> = topics
+            .iter()
+            .map(|topic| ResourceSpecifier::Topic(topic))
+            .collect();
+        let configs = self
+            .client
+            .describe_configs(&specifiers, &self.options)
+            .await;
+        let configs = configs.inspect_err(|error| warn!(%error, "cannot read the topics' limits"));
+        let configs: Vec<_> = configs.into_iter().flatten().flatten().collect();
+        let limits = |topic: &String| {
+            let name = rdkafka::admin::OwnedResourceSpecifier::Topic(topic.clone());
+            let config = configs.iter().find(|config| config.specifier == name);
+            (
+                topic.clone(),
+                config.map(TopicLimits::read).unwrap_or_default(),
+            )
+        };
+        topics.iter().map(limits).collect()
+    }
+
+    /// Creates a dead-letter topic that takes batches of `max_bytes`, unless it exists by now.
+    pub async fn create_dead_letters(
+        &self,
+        name: &str,
+        brokers: usize,
+        max_bytes: usize,
+    ) -> Result<()> {
+        let replicas = brokers.clamp(1, 3);
+        let retention = DEAD_LETTER_RETENTION_MS.to_string();
+        let max_bytes = max_bytes.min(i32::MAX as usize).to_string();
+        let topic = NewTopic::new(name, 1, TopicReplication::Fixed(replicas as i32))
+            .set("cleanup.policy", "delete")
+            .set("retention.ms", &retention)
+            .set("retention.bytes", "-1")
+            .set("max.message.bytes", &max_bytes)
+            .set("min.insync.replicas", if replicas == 3 { "2" } else { "1" });
+        let failure = || {
+            format!(
+                "cannot create the dead-letter topic `{name}`; create it, or name another under [output]"
+            )
+        };
+        let results = self
+            .client
+            .create_topics([&topic], &self.options)
+            .await
+            .with_context(failure)?;
+        match results.into_iter().next() {
+            Some(Err((_, code))) if code != Code::TopicAlreadyExists => {
+                bail!("{}: {code}", failure())
+            }
+            _ => Ok(()),
+        }
+    }
+}
