@@ -1,7 +1,7 @@
 //! Questions for the cluster. Each blocks until it is answered or times out.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -23,10 +23,15 @@ pub struct Admin {
     client: Client,
     brokers: String,
     last_trouble: Mutex<Option<String>>,
+    /// The broker that is asked about topics, until it fails to answer.
+    contact: Mutex<Option<i32>>,
 }
 
 pub struct Cluster {
     pub brokers: usize,
+    /// One of the live brokers. Left to itself, librdkafka sends admin requests to the controller,
+    /// which the embedded broker lacks.
+    pub contact: i32,
     /// Every topic that this login may describe.
     pub topics: BTreeMap<String, Vec<PartitionHealth>>,
 }
@@ -46,6 +51,7 @@ impl Admin {
             client,
             brokers: settings.brokers().to_owned(),
             last_trouble: Mutex::default(),
+            contact: Mutex::default(),
         })
     }
 
@@ -67,8 +73,13 @@ impl Admin {
             in_sync: partition.isr().len(),
         };
         let topics = metadata.topics().iter();
+        let contact = fastrand::choice(metadata.brokers())
+            .context("the cluster lists no live broker")?
+            .id();
+        *lock(&self.contact) = Some(contact);
         Ok(Cluster {
             brokers: metadata.brokers().len(),
+            contact,
             topics: topics
                 .map(|t| {
                     (
@@ -129,8 +140,10 @@ impl Admin {
             .iter()
             .map(|partition| &*partition.topic)
             .collect();
-        self.client
-            .topic_ids(topics, TIMEOUT)
+        let known = *lock(&self.contact);
+        let contact = known.map_or_else(|| self.cluster().map(|cluster| cluster.contact), Ok)?;
+        let ids = self.client.topic_ids(contact, topics, TIMEOUT);
+        ids.inspect_err(|_| *lock(&self.contact) = None)
             .context("cannot describe the input topics")
     }
 
@@ -177,7 +190,7 @@ impl Admin {
     /// Empties the client's queue, and returns the last trouble that it has had with a broker. The
     /// member logs the same troubles.
     fn drain_events(&self) -> Option<String> {
-        let mut last = self.last_trouble.lock().expect("nothing panics under it");
+        let mut last = lock(&self.last_trouble);
         while let Some(event) = self.events.poll(Duration::ZERO) {
             if let Event::Error(error) = event
                 && error.code != crate::ffi::Code::AllBrokersDown
@@ -187,4 +200,8 @@ impl Admin {
         }
         last.clone()
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("nothing panics under these locks")
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use rdkafka::bindings::{RD_KAFKA_OFFSET_BEGINNING, RD_KAFKA_OFFSET_END};
 use rdkafka::consumer::Consumer as _;
-use tracing::{debug, warn};
+use tracing::debug;
 use wasmill_core::{Commit, CommitError, Epoch, Offset, Partition, Position, Rebalance};
 use wasmill_record::{Record, RecordBuilder};
 
@@ -317,12 +317,15 @@ impl Consumer {
     fn take_batch(&mut self) -> Result<bool> {
         let mut errors = Vec::new();
         // Sorted by partition. Records come in stretches, so the search is rare.
-        let mut assigned: Vec<_> = self.assigned.iter_mut().collect();
-        let (mut source, mut index) = (None, None);
+        let mut assigned: Vec<(&Partition, &mut Assigned)> = self.assigned.iter_mut().collect();
+        let mut source = None;
+        let mut index: Option<usize> = None;
         let any = self.fetches.take_batch(|message| {
             if source.replace(message.source()) != Some(message.source()) {
-                let find = |partition| assigned.binary_search_by_key(&&partition, |(p, _)| p).ok();
-                index = message.partition().and_then(find);
+                let partition = message.partition();
+                index = assigned
+                    .binary_search_by(|(p, _)| Some(*p).cmp(&partition.as_ref()))
+                    .ok();
             }
             let Some((_, assigned)) = index.map(|index| &mut assigned[index]) else {
                 return;
@@ -395,10 +398,7 @@ fn trouble(client: &Client, error: Error) -> Result<GroupEvent> {
                 "the input holds a batch that cannot be read, and going on would lose it: {error}"
             )
         }
-        _ => {
-            warn!(%error, "consumer error");
-            Ok(GroupEvent::Trouble(error.text))
-        }
+        _ => Ok(GroupEvent::Trouble(error.text)),
     }
 }
 

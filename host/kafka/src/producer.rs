@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use rdkafka::ClientConfig;
-use tracing::warn;
+
 use wasmill_core::Ticket;
 use wasmill_record::Message;
 
@@ -114,7 +114,6 @@ impl Producer {
                         each(Report::Delivery(Ticket(token), result));
                     }),
                     Event::Error(error) => {
-                        warn!(%error, "producer error");
                         match line.client.fatal_error() {
                             Some(fatal) if fatal.code == Code::ClusterAuthorizationFailed => {
                                 bail!("the broker does not allow idempotent writes: {fatal}")

@@ -8,13 +8,13 @@ use rdkafka::admin::{
     AdminClient, AdminOptions, ConfigResource, NewTopic, ResourceSpecifier, TopicReplication,
 };
 use rdkafka::client::DefaultClientContext;
-use tracing::warn;
+use tracing::debug;
 use wasmill_record::Message;
 
-use crate::Settings;
 use crate::admin::TIMEOUT;
 use crate::ffi::Code;
 use crate::settings::explain;
+use crate::{Cluster, Settings};
 
 /// A batch's header and a record's framing, at their longest.
 const FRAMING: usize = 61 + 36;
@@ -101,16 +101,16 @@ impl TopicLimits {
 /// A client for setting a pipeline's topics up.
 pub struct TopicAdmin {
     client: AdminClient<DefaultClientContext>,
-    options: AdminOptions,
+    brokers: usize,
+    contact: i32,
 }
 
 impl TopicAdmin {
-    pub fn new(settings: &Settings) -> Result<Self> {
+    pub fn new(settings: &Settings, cluster: &Cluster) -> Result<Self> {
         Ok(Self {
             client: settings.plain().create().map_err(explain)?,
-            options: AdminOptions::new()
-                .request_timeout(Some(2 * TIMEOUT))
-                .operation_timeout(Some(TIMEOUT)),
+            brokers: cluster.brokers,
+            contact: cluster.contact,
         })
     }
 
@@ -121,11 +121,9 @@ impl TopicAdmin {
             .iter()
             .map(|topic| ResourceSpecifier::Topic(topic))
             .collect();
-        let configs = self
-            .client
-            .describe_configs(&specifiers, &self.options)
-            .await;
-        let configs = configs.inspect_err(|error| warn!(%error, "cannot read the topics' limits"));
+        let options = options().broker_id(self.contact);
+        let configs = self.client.describe_configs(&specifiers, &options).await;
+        let configs = configs.inspect_err(|error| debug!(%error, "cannot read the topics' limits"));
         let configs: Vec<_> = configs.into_iter().flatten().flatten().collect();
         let limits = |topic: &String| {
             let name = rdkafka::admin::OwnedResourceSpecifier::Topic(topic.clone());
@@ -139,13 +137,8 @@ impl TopicAdmin {
     }
 
     /// Creates a dead-letter topic that takes batches of `max_bytes`, unless it exists by now.
-    pub async fn create_dead_letters(
-        &self,
-        name: &str,
-        brokers: usize,
-        max_bytes: usize,
-    ) -> Result<()> {
-        let replicas = brokers.clamp(1, 3);
+    pub async fn create_dead_letters(&self, name: &str, max_bytes: usize) -> Result<()> {
+        let replicas = self.brokers.clamp(1, 3);
         let retention = DEAD_LETTER_RETENTION_MS.to_string();
         let max_bytes = max_bytes.min(i32::MAX as usize).to_string();
         let topic = NewTopic::new(name, 1, TopicReplication::Fixed(replicas as i32))
@@ -161,7 +154,7 @@ impl TopicAdmin {
         };
         let results = self
             .client
-            .create_topics([&topic], &self.options)
+            .create_topics([&topic], &options())
             .await
             .with_context(failure)?;
         match results.into_iter().next() {
@@ -171,4 +164,10 @@ impl TopicAdmin {
             _ => Ok(()),
         }
     }
+}
+
+fn options() -> AdminOptions {
+    AdminOptions::new()
+        .request_timeout(Some(2 * TIMEOUT))
+        .operation_timeout(Some(TIMEOUT))
 }

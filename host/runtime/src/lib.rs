@@ -1,1 +1,32 @@
 //! Runs wasmill pipelines: the driver that joins Kafka, the core and the sandbox.
+//!
+//! ```no_run
+//! use wasmill_runtime::{Host, Manifest, Until};
+//!
+//! # async fn run() -> anyhow::Result<()> {
+//! let manifest = Manifest::load("wasmill.toml".as_ref())?;
+//! let host = Host::new(Default::default())?;
+//! let handler = host.load(&manifest).await?;
+//! let pipeline = host.start(&manifest, handler, Until::End).await?;
+//! pipeline.wait().await?;
+//! println!("{} records done", pipeline.status().await?.totals.core.done);
+//! # Ok(())
+//! # }
+//! ```
+
+mod dead_letter;
+mod driver;
+mod host;
+pub mod manifest;
+mod metrics;
+mod pipeline;
+mod preflight;
+mod routes;
+mod server;
+mod status;
+
+pub use host::{Host, Until};
+pub use manifest::Manifest;
+pub use pipeline::Pipeline;
+pub use server::Server;
+pub use status::{PartitionStatus, State, Status, Totals};

@@ -116,8 +116,12 @@ impl<P: Payload> Core<P> {
         self.leave(Membership::ShuttingDown, StopCause::Shutdown);
     }
 
+    pub fn is_shutting_down(&self) -> bool {
+        self.group.membership == Membership::ShuttingDown
+    }
+
     pub fn has_shut_down(&self) -> bool {
-        self.group.membership == Membership::ShuttingDown && self.assignments.is_empty()
+        self.is_shutting_down() && self.assignments.is_empty()
     }
 
     /// Drains and commits every partition, then asks for a fresh client.

@@ -4,7 +4,7 @@ use super::Core;
 use super::group::Membership;
 use crate::assignment::lanes::State;
 use crate::assignment::{Assignment, Fetching};
-use crate::{Epoch, Finish, Partition, PartitionStatus, Payload, Status};
+use crate::{Epoch, Finish, HoldStatus, Partition, PartitionStatus, Payload, Status};
 
 impl<P: Payload> Core<P> {
     /// Takes time by the records started and unfinished.
@@ -28,13 +28,17 @@ impl<P: Payload> Core<P> {
             paused: self.runs.paused,
             stopping: self.group.membership == Membership::ShuttingDown,
             stalled: !self.stalled.is_empty(),
-            hold: self.hold.probing().map(|probing| probing.status),
+            hold: self.hold(),
             calls_in_flight: self.runs.open.len(),
             outputs_in_flight: self.outbox.messages.len(),
             buffered_bytes: self.intake.bytes,
             outputs_full: self.outputs_full(),
             partitions,
         }
+    }
+
+    pub fn hold(&self) -> Option<HoldStatus> {
+        self.hold.probing().map(|probing| probing.status)
     }
 
     /// How a bounded job stands, as far as this member's partitions go.

@@ -46,6 +46,7 @@ impl Client {
     /// The ids of those of the topics that exist.
     pub fn topic_ids<'a>(
         &self,
+        broker: i32,
         topics: impl IntoIterator<Item = &'a str>,
         timeout: Duration,
     ) -> Result<BTreeMap<String, TopicId>, Error> {
@@ -58,6 +59,13 @@ impl Client {
                 RD_KAFKA_ADMIN_OP_DESCRIBETOPICS,
                 timeout,
                 |options, queue| {
+                    let mut reason = [0; 128];
+                    check(sys::rd_kafka_AdminOptions_set_broker(
+                        options,
+                        broker,
+                        reason.as_mut_ptr(),
+                        reason.len(),
+                    ))?;
                     let topics = sys::rd_kafka_TopicCollection_of_topic_names(
                         pointers.as_mut_ptr(),
                         pointers.len(),

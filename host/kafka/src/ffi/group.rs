@@ -28,7 +28,9 @@ impl Client {
     /// Replaces the whole assignment. `None` answers an eager revoke.
     pub fn assign(&self, list: Option<&List>) -> Result<(), Error> {
         // SAFETY: see above.
-        check(unsafe { sys::rd_kafka_assign(self.ptr(), list.map_or(ptr::null_mut(), List::ptr)) })
+        check(unsafe {
+            sys::rd_kafka_assign(self.ptr(), list.map_or(ptr::null(), |list| list.ptr()))
+        })
     }
 
     pub fn add_assigned(&self, list: &List) -> Result<(), Error> {

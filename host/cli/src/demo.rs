@@ -1,0 +1,118 @@
+//! `wasmill demo`: a real pipeline, on the embedded broker, with a bundled handler.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use wasmill_kafka::{EmbeddedBroker, Tail};
+use wasmill_record::{Record, RecordBuilder};
+use wasmill_runtime::{Host, Manifest, Until};
+use wasmill_sandbox::{EngineConfig, Handler};
+
+use crate::logging::printable;
+use crate::summary;
+
+/// Built from `examples/mask-orders` by `cargo xtask guests --demo`.
+const COMPONENT: &[u8] = include_bytes!("../demo/mask-orders.wasm");
+const ORDERS: &str = include_str!("../demo/orders.jsonl");
+
+const INPUT: &str = "orders";
+const OUTPUT: &str = "orders.clean";
+const ATTEMPTS: u32 = 3;
+
+pub async fn run() -> Result<()> {
+    let began = Instant::now();
+    let mut broker = EmbeddedBroker::start()?;
+    let mut manifest = Manifest {
+        name: "mask-orders".into(),
+        ..Manifest::default()
+    };
+    manifest.input.topics = vec![INPUT.into()];
+    manifest.output.topics = vec![OUTPUT.into()];
+    manifest.retry.attempts.0 = ATTEMPTS.try_into().ok();
+    manifest.kafka.0.extend(broker.properties());
+    let dead_letters = manifest.dead_letter_topic();
+    for topic in [INPUT, OUTPUT, &dead_letters] {
+        broker.create_topic(topic, 1)?;
+    }
+    let orders = orders()?;
+    broker.write(INPUT, &orders)?;
+    let mut tail = broker.tail(&[OUTPUT, &dead_letters])?;
+
+    println!("A sandboxed handler masks personal data in JSON orders, keyed by customer.");
+    println!(
+        "It asks to retry an order whose payment is pending, and has a bug: it panics on one with no items."
+    );
+    show(INPUT, &orders);
+
+    let host = Host::new(EngineConfig {
+        cache_dir: None,
+        ..EngineConfig::default()
+    })?;
+    let handler = Handler::new(
+        host.engine().compile(COMPONENT)?,
+        manifest.handler_settings()?,
+    )
+    .await?;
+    let pipeline = host.start(&manifest, handler, Until::End).await?;
+    pipeline.wait().await?;
+    let status = pipeline.status().await?;
+
+    let (outputs, letters) = read(
+        &mut tail,
+        status.totals.core.outputs + status.totals.core.dead_letters,
+    )?;
+    show(OUTPUT, &outputs);
+    println!(
+        "\nOther customers' orders passed the ones that were retried. Each customer's own stayed in order."
+    );
+    show(&dead_letters, &letters);
+    println!("\n{}", summary::describe(&status, began.elapsed()));
+    Ok(())
+}
+
+fn orders() -> Result<Vec<Record>> {
+    let mut builder = RecordBuilder::default();
+    let record = |line: &str| {
+        let order: serde_json::Value = serde_json::from_str(line)?;
+        let key = order["customer"].as_str().map(str::as_bytes);
+        Ok(builder.build(0, None, key, Some(line.as_bytes()), []))
+    };
+    ORDERS.lines().map(record).collect()
+}
+
+/// The outputs and the dead letters, `count` in all.
+fn read(tail: &mut Tail, count: u64) -> Result<(Vec<Record>, Vec<Record>)> {
+    let (mut outputs, mut letters) = (Vec::new(), Vec::new());
+    let deadline = Instant::now() + Duration::from_secs(10);
+    while outputs.len() + letters.len() < count as usize {
+        ensure!(
+            Instant::now() < deadline,
+            "the embedded broker does not return the results"
+        );
+        for (partition, record) in tail.poll(Duration::from_millis(100)) {
+            if &*partition.topic == OUTPUT {
+                &mut outputs
+            } else {
+                &mut letters
+            }
+            .push(record);
+        }
+    }
+    Ok((outputs, letters))
+}
+
+fn show(topic: &str, records: &[Record]) {
+    let text =
+        |bytes: Option<&[u8]>| printable(&String::from_utf8_lossy(bytes.unwrap_or_default()));
+    println!("\n{topic}");
+    for record in records {
+        println!("  {}", text(record.value()));
+        for (name, value) in record.headers() {
+            println!(
+                "    {}: {}",
+                text(Some(name)),
+                text(value).replace('\n', "\n      ")
+            );
+        }
+    }
+}

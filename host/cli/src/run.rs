@@ -1,0 +1,159 @@
+//! `wasmill run`: one pipeline, until it is stopped or reaches its end.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::Result;
+use tracing::{error, info};
+use wasmill_runtime::{Host, Manifest, Pipeline, Server, Until};
+
+use crate::progress::Progress;
+use crate::signals::{Request, Signals};
+use crate::summary;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Signals:
+  SIGTERM, SIGINT  drain, commit and exit; a second one exits at once
+  SIGHUP           load the component again and swap to it
+  SIGUSR1, SIGUSR2 pause, resume
+
+Examples:
+  wasmill run orders/wasmill.toml --listen 127.0.0.1:9464
+  wasmill run --wasm mask.wasm --brokers 127.0.0.1:9092 --input orders --output orders.clean")]
+pub struct Args {
+    /// The manifest [default: wasmill.toml, unless --wasm and --input are given]
+    manifest: Option<PathBuf>,
+    /// Exit once all that is in the input now is done and committed
+    #[arg(long)]
+    until_end: bool,
+    /// Serve /metrics, /healthz, /readyz and /status here
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
+
+    /// The component
+    #[arg(long, value_name = "FILE", help_heading = FLAGS)]
+    wasm: Option<PathBuf>,
+    /// Kafka's bootstrap servers
+    #[arg(long, value_name = "HOST:PORT", help_heading = FLAGS)]
+    brokers: Option<String>,
+    /// A topic to read, or a pattern that starts with ^; may be repeated
+    #[arg(long, value_name = "TOPIC", help_heading = FLAGS)]
+    input: Vec<String>,
+    /// A topic that the handler may write, the first being its default; may be repeated
+    #[arg(long, value_name = "TOPIC", help_heading = FLAGS)]
+    output: Vec<String>,
+    /// The pipeline's name and consumer group [default: the component's file name]
+    #[arg(long, help_heading = FLAGS)]
+    name: Option<String>,
+}
+
+const FLAGS: &str = "In place of a manifest, or over its values";
+
+pub async fn run(args: Args, progress: Progress) -> Result<()> {
+    let began = Instant::now();
+    let mut signals = Signals::listen()?;
+    let manifest = args.manifest()?;
+    let host = Host::new(Default::default())?;
+    let pipeline = tokio::select! {
+        pipeline = start(&args, &host, &manifest) => pipeline?,
+        () = signals.stop() => return Ok(()),
+    };
+    let result = tokio::select! {
+        result = pipeline.wait() => result,
+        never = obey(&mut signals, &pipeline, &host, &manifest) => match never {},
+        never = progress.follow(&pipeline) => match never {},
+    };
+    progress.clear();
+    if let Ok(status) = pipeline.status().await {
+        println!("{}", summary::describe(&status, began.elapsed()));
+    }
+    result
+}
+
+async fn start(args: &Args, host: &Host, manifest: &Manifest) -> Result<Pipeline> {
+    let mut server = None;
+    if let Some(address) = &args.listen {
+        let address = server.insert(Server::bind(address).await?).address();
+        info!(%address, "listening");
+    }
+    let handler = host.load(manifest).await?;
+    let until = if args.until_end {
+        Until::End
+    } else {
+        Until::Stopped
+    };
+    let pipeline = host.start(manifest, handler, until).await?;
+    server.inspect(|server| server.show(&pipeline));
+    Ok(pipeline)
+}
+
+async fn obey(
+    signals: &mut Signals,
+    pipeline: &Pipeline,
+    host: &Host,
+    manifest: &Manifest,
+) -> std::convert::Infallible {
+    let mut loading: Option<tokio::task::JoinHandle<()>> = None;
+    loop {
+        match signals.next().await {
+            Request::Stop => {
+                info!("stopping; a second signal exits at once");
+                pipeline.shut_down();
+            }
+            Request::Pause => pipeline.pause(),
+            Request::Resume => pipeline.resume(),
+            Request::Swap => {
+                let (pipeline, host, manifest) = (pipeline.clone(), host.clone(), manifest.clone());
+                let task = tokio::spawn(async move {
+                    match host.load(&manifest).await {
+                        Ok(handler) => pipeline.swap(handler),
+                        Err(error) => error!("keeping the running component: {error:#}"),
+                    }
+                });
+                // An older file that is slow to compile must not replace a newer one.
+                loading.replace(task).inspect(|older| older.abort());
+            }
+        }
+    }
+}
+
+impl Args {
+    fn manifest(&self) -> Result<Manifest> {
+        let mut manifest = match (&self.manifest, &self.wasm) {
+            (None, Some(wasm)) if !self.input.is_empty() => {
+                anyhow::ensure!(
+                    self.brokers.is_some(),
+                    "with no manifest, --brokers must name a broker"
+                );
+                let name = wasm
+                    .file_stem()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into_owned();
+                Manifest {
+                    name,
+                    ..Manifest::default()
+                }
+            }
+            (path, _) => Manifest::load(path.as_deref().unwrap_or("wasmill.toml".as_ref()))?,
+        };
+        manifest.name = self.name.clone().unwrap_or(manifest.name);
+        manifest.component = self.wasm.clone().unwrap_or(manifest.component);
+        manifest.kafka.0.extend(
+            self.brokers
+                .clone()
+                .map(|brokers| ("bootstrap.servers".into(), brokers)),
+        );
+        for (flag, topics) in [
+            (&self.input, &mut manifest.input.topics),
+            (&self.output, &mut manifest.output.topics),
+        ] {
+            if !flag.is_empty() {
+                topics.clone_from(flag);
+            }
+        }
+        manifest.validate()?;
+        Ok(manifest)
+    }
+}

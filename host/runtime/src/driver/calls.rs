@@ -1,0 +1,213 @@
+//! Runs calls on the executor, one task for each run.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use tracing::{Instrument, warn};
+use wasmill_core::{CallResult, Effects, Offset, Partition, Remedy, Run, RunEnd, RunId, Slow};
+use wasmill_record::{Outputs, Record};
+use wasmill_sandbox::{self as sandbox, Call, End, Failure, FailureKind, Handler, Stop};
+
+use super::{Driver, Inbox, Input, Live};
+use crate::dead_letter::{Fault, REFUSED};
+use crate::routes::Routes;
+
+pub struct Calls {
+    generation: Arc<Generation>,
+    stops: HashMap<RunId, Stop>,
+}
+
+/// What the runs of one component share. A run keeps the generation that it started under.
+struct Generation {
+    handler: Handler,
+    digest: Arc<str>,
+    routes: Arc<Routes>,
+    inbox: Inbox,
+}
+
+/// A run's end, as its task reports it.
+pub struct Ended {
+    done: Vec<CallResult<Live>>,
+    end: End,
+    waited: bool,
+    partition: Partition,
+    /// The offset of the record after `done`.
+    next: Option<Offset>,
+    component: Arc<str>,
+}
+
+impl Calls {
+    pub fn new(handler: Handler, routes: Arc<Routes>, inbox: Inbox) -> Self {
+        Self {
+            generation: Generation::new(handler, routes, inbox),
+            stops: HashMap::default(),
+        }
+    }
+
+    pub fn handler(&self) -> &Handler {
+        &self.generation.handler
+    }
+
+    pub fn swap(&mut self, handler: Handler) {
+        let Generation { routes, inbox, .. } = &*self.generation;
+        self.generation = Generation::new(handler, routes.clone(), inbox.clone());
+    }
+
+    pub fn start(&mut self, run: Run<Live>) {
+        let stop = Stop::default();
+        self.stops.insert(run.id, stop.clone());
+        tokio::spawn(self.generation.clone().run(run, stop).in_current_span());
+    }
+
+    pub fn interrupt(&self, id: RunId) {
+        self.stops.get(&id).into_iter().for_each(Stop::trigger);
+    }
+
+    pub fn interrupt_all(&self) {
+        self.stops.values().for_each(Stop::trigger);
+    }
+
+    /// A failure that lies with an output, found after its call.
+    pub fn refusal(&self, message: String) -> Arc<Fault> {
+        self.generation.refusal(message)
+    }
+}
+
+impl Generation {
+    fn new(handler: Handler, routes: Arc<Routes>, inbox: Inbox) -> Arc<Self> {
+        let digest = handler.component().digest().into();
+        Arc::new(Self {
+            handler,
+            digest,
+            routes,
+            inbox,
+        })
+    }
+
+    async fn run(
+        self: Arc<Self>,
+        Run {
+            id,
+            partition,
+            calls,
+        }: Run<Live>,
+        stop: Stop,
+    ) {
+        let records: Vec<Record> = calls.iter().map(|(record, _)| record.clone()).collect();
+        let run = sandbox::Run {
+            topic: partition.topic.clone(),
+            partition: partition.index,
+            calls: calls
+                .into_iter()
+                .map(|(record, attempt)| Call { record, attempt })
+                .collect(),
+        };
+        let mut rest = &records[..];
+        let on_slow_call = |waiting: sandbox::Waiting| {
+            let slow = if waiting.computing {
+                Slow::Computing
+            } else {
+                Slow::Waiting
+            };
+            let done = self.weigh(waiting.done, &mut rest);
+            self.inbox.send(Input::SlowCall(id, done, slow));
+        };
+        let finish = self.handler.run(run, &stop, on_slow_call).await;
+        let ended = Ended {
+            done: self.weigh(finish.done, &mut rest),
+            end: finish.end,
+            waited: finish.waited,
+            partition,
+            next: rest.first().map(Record::offset),
+            component: self.digest.clone(),
+        };
+        self.inbox.send(Input::RunEnded(id, ended));
+    }
+
+    /// Checks the outputs of the first of `records`, and takes those off the list.
+    fn weigh(&self, done: Vec<Outputs>, records: &mut &[Record]) -> Vec<CallResult<Live>> {
+        let now_ms = jiff::Timestamp::now().as_millisecond();
+        let inputs = records
+            .split_off(..done.len())
+            .expect("a run finishes only its own records");
+        let weigh =
+            |(outputs, input): (Outputs, _)| match self.routes.weigh(&outputs, input, now_ms) {
+                Ok(weighed) => Ok(Effects {
+                    count: outputs.len() as u32,
+                    outputs,
+                    bytes: weighed.bytes,
+                    doubtful: weighed.doubtful,
+                }),
+                Err(message) => Err(self.refusal(message)),
+            };
+        done.into_iter().zip(inputs).map(weigh).collect()
+    }
+
+    fn refusal(&self, message: String) -> Arc<Fault> {
+        Arc::new(Fault {
+            cause: REFUSED,
+            message,
+            component: self.digest.clone(),
+        })
+    }
+}
+
+impl Driver {
+    pub(super) fn end_run(&mut self, id: RunId, ended: Ended) {
+        let Ended {
+            done,
+            end,
+            waited,
+            partition,
+            next,
+            component,
+        } = ended;
+        self.calls.stops.remove(&id);
+        self.count_refusals(&done);
+        let mut blame = |failure: Failure| {
+            let cause = failure.kind.name();
+            *self.totals.guest_errors.entry(cause).or_default() += 1;
+            // A reject is final, and the record's fate is logged instead.
+            if failure.kind != FailureKind::Reject && self.flood.admits(self.now) {
+                let (topic, index) = (&*partition.topic, partition.index);
+                warn!(
+                    topic,
+                    partition = index,
+                    offset = next,
+                    cause,
+                    "call failed: {}",
+                    failure.message
+                );
+            }
+            Arc::new(Fault {
+                cause,
+                message: failure.message,
+                component: component.clone(),
+            })
+        };
+        let end = match end {
+            End::Complete => RunEnd::Complete { waited },
+            End::Failed(failure) => {
+                let remedy = match failure.kind {
+                    FailureKind::Reject => Remedy::GiveUp,
+                    FailureKind::Throttled => Remedy::Wait(failure.retry_after),
+                    _ => Remedy::Retry(failure.retry_after),
+                };
+                RunEnd::Failed(blame(failure), remedy)
+            }
+            End::BatchFailed(failure) => RunEnd::BatchFailed(blame(failure)),
+            End::Stopped => RunEnd::Stopped,
+            End::HostFailed(error) => {
+                self.trouble(format!("the host cannot make another call: {error:#}"));
+                RunEnd::HostFailed
+            }
+        };
+        self.core.handle_run_end(id, done, end);
+    }
+
+    pub(super) fn count_refusals(&mut self, done: &[CallResult<Live>]) {
+        for _ in done.iter().filter(|result| result.is_err()) {
+            *self.totals.guest_errors.entry(REFUSED).or_default() += 1;
+        }
+    }
+}

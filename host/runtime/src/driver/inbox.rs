@@ -1,0 +1,50 @@
+//! How other threads reach the driver.
+
+use std::sync::mpsc::Sender;
+use std::thread::Thread;
+
+use tokio::sync::oneshot;
+use wasmill_core::{CallResult, Epoch, Log, Partition, Question, RunId, Slow, Start};
+use wasmill_sandbox::Handler;
+
+use super::Live;
+use super::calls::Ended;
+use crate::Status;
+
+pub enum Input {
+    SlowCall(RunId, Vec<CallResult<Live>>, Slow),
+    RunEnded(RunId, Ended),
+    Starts(Vec<(Epoch, Partition, Start)>),
+    Logs(Vec<(Question, Log)>),
+    /// A question to the cluster went unanswered.
+    Trouble(String),
+    /// Why outputs are late.
+    Diagnosis(Vec<String>),
+    /// Whether the rest of the group has reached the end of a bounded job.
+    OthersDone(bool),
+
+    ShutDown,
+    Pause,
+    Resume,
+    Swap(Handler),
+    Status(oneshot::Sender<Status>),
+}
+
+#[derive(Clone)]
+pub struct Inbox {
+    sender: Sender<Input>,
+    driver: Thread,
+}
+
+impl Inbox {
+    pub fn new(sender: Sender<Input>, driver: Thread) -> Self {
+        Self { sender, driver }
+    }
+
+    /// Does nothing once the driver has ended.
+    pub fn send(&self, input: Input) {
+        if self.sender.send(input).is_ok() {
+            self.driver.unpark();
+        }
+    }
+}

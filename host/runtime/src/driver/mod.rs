@@ -1,0 +1,344 @@
+//! The loop that feeds the core from Kafka and the sandbox, and does what it asks.
+//!
+//! It runs on one thread, and never waits for a broker or a guest: calls run on the executor,
+//! questions on its blocking pool, and their results come back through the inbox.
+
+mod bounded;
+mod calls;
+mod causes;
+mod inbox;
+mod notices;
+mod outputs;
+mod questions;
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
+
+use anyhow::{Error, Result};
+use tracing::{info, warn};
+use wasmill_core::{Action, BadMap, Batching, Core, Fetched, LaneKey, Payload, Rebalance};
+use wasmill_kafka::{Admin, Consumer, Fetch, GroupEvent, Producer, Settings, Subscription};
+use wasmill_record::{Outputs, Record};
+use wasmill_sandbox::Handler;
+
+use crate::dead_letter::Fault;
+use crate::manifest::{Manifest, Ordering};
+use crate::preflight::Checked;
+use crate::routes::Routes;
+use crate::{State, Status, Totals};
+pub use inbox::{Inbox, Input};
+
+/// Records taken in before the driver turns to its other duties.
+const FETCHES_PER_TURN: usize = 2048;
+/// The longest sleep. It keeps the group polled, and paces the checks that have no timer.
+const LONGEST_SLEEP: Duration = Duration::from_millis(200);
+const SEEK_RETRY: Duration = Duration::from_millis(5);
+/// How long the end waits for the clients to close, which they cannot while the broker is away.
+const CLOSE_DEADLINE: Duration = Duration::from_secs(4);
+
+/// What passes through the core outside of tests.
+pub enum Live {}
+
+impl Payload for Live {
+    type Record = Record;
+    type Outputs = Outputs;
+    type Failure = Arc<Fault>;
+}
+
+pub struct Driver {
+    name: String,
+    core: Core<Live>,
+    now: Instant,
+    inbox: Inbox,
+    inputs: Receiver<Input>,
+
+    consumer: Consumer,
+    producer: Producer,
+    admin: Arc<Admin>,
+    membership: (Settings, String, Subscription),
+    routes: Arc<Routes>,
+    ordering: Ordering,
+    key_hasher: foldhash::quality::RandomState,
+    batching: Batching,
+    stops_on_bad_map: bool,
+
+    calls: calls::Calls,
+    lateness: outputs::Lateness,
+    causes: causes::Causes,
+    flood: notices::Flood,
+    bounded: Option<bounded::Bounded>,
+    totals: Totals,
+    /// Why the pipeline is shutting down, if it was not asked to.
+    failure: Option<Error>,
+}
+
+impl Driver {
+    /// Must be called on the thread that will run it, which is the one that the clients wake.
+    pub fn new(
+        manifest: &Manifest,
+        handler: Handler,
+        checked: Checked,
+        inbox: Inbox,
+        inputs: Receiver<Input>,
+    ) -> Result<Self> {
+        let Checked {
+            settings,
+            subscription,
+            admin,
+            routes,
+            bounds,
+        } = checked;
+        let now = Instant::now();
+        let cores = tokio::runtime::Handle::current().metrics().num_workers();
+        let config = manifest.core_config(cores, handler.component().is_batch());
+        let topics = routes
+            .topics()
+            .iter()
+            .map(|(_, topic)| topic.clone())
+            .collect();
+        let routes = Arc::new(routes);
+        info!(
+            group = manifest.group(),
+            component = handler.component().digest(),
+            "starting"
+        );
+        Ok(Self {
+            name: manifest.name.clone(),
+            core: Core::new(config, fastrand::u64(..), now),
+            now,
+            producer: Producer::new(&settings, topics, routes.batch_limit())?,
+            consumer: Consumer::join(&settings, manifest.group(), subscription.clone())?,
+            admin,
+            membership: (settings, manifest.group().to_owned(), subscription),
+            ordering: manifest.processing.ordering,
+            key_hasher: Default::default(),
+            batching: manifest.batching(),
+            stops_on_bad_map: manifest.input.bad_map == BadMap::Stop,
+            calls: calls::Calls::new(handler, routes.clone(), inbox.clone()),
+            lateness: outputs::Lateness::new(now),
+            causes: Default::default(),
+            flood: notices::Flood::new(now),
+            bounded: bounds.map(|bounds| bounded::Bounded::new(bounds.logs, now)),
+            totals: Totals::default(),
+            failure: None,
+            routes,
+            inbox,
+            inputs,
+        })
+    }
+
+    /// Runs the pipeline to its end, and returns its last status.
+    pub fn run(mut self) -> (Status, Result<()>) {
+        while !self.core.has_shut_down() {
+            match self.turn() {
+                Ok(sleep) => std::thread::park_timeout(sleep),
+                // What is finished can still be committed, unless that fails too.
+                Err(error) if self.failure.is_none() => self.fail(error),
+                Err(_) => break,
+            }
+        }
+        self.calls.interrupt_all();
+        let status = Status {
+            state: State::Stopped,
+            ready: false,
+            ..self.status()
+        };
+        let Self {
+            consumer,
+            producer,
+            admin,
+            failure,
+            inputs,
+            ..
+        } = self;
+        drop(inputs);
+        drop_elsewhere((producer, admin));
+        if drop_elsewhere(consumer).recv_timeout(CLOSE_DEADLINE)
+            == Err(mpsc::RecvTimeoutError::Timeout)
+        {
+            warn!(
+                "the broker did not confirm leaving the group, which will notice when the session expires"
+            );
+        }
+        (status, failure.map_or(Ok(()), Err))
+    }
+
+    /// Does all that can be done now, and returns how long to sleep if nothing wakes the thread.
+    fn turn(&mut self) -> Result<Duration> {
+        self.now = Instant::now();
+        self.core.set_time(self.now);
+        // The group comes first: a result must not be acted on for a partition already lost.
+        self.take_group_events()?;
+        while let Ok(input) = self.inputs.try_recv() {
+            self.take_input(input);
+        }
+        self.take_deliveries()?;
+        let more_fetched = self.take_fetches()?;
+
+        self.core.advance();
+        self.act()?;
+        let seeking = self.consumer.seek()?;
+        while let Some(run) = self.core.poll_run() {
+            self.calls.start(run);
+        }
+        self.send_outputs()?;
+        self.check_lateness();
+        self.check_end();
+
+        if more_fetched && self.core.wants_records() || self.core.has_shut_down() {
+            return Ok(Duration::ZERO);
+        }
+        let longest = if seeking { SEEK_RETRY } else { LONGEST_SLEEP };
+        let until_due = |at: Instant| at.saturating_duration_since(Instant::now());
+        Ok(self.core.wake_at().map_or(longest, until_due).min(longest))
+    }
+
+    fn take_group_events(&mut self) -> Result<()> {
+        while let Some(event) = self.consumer.poll_event()? {
+            match event {
+                GroupEvent::Rebalance(rebalance) => {
+                    match &rebalance {
+                        Rebalance::Granted(all) => {
+                            info!(partitions = notices::list(all), "partitions granted")
+                        }
+                        Rebalance::Revoked(all) => {
+                            info!(partitions = notices::list(all), "partitions revoked")
+                        }
+                        Rebalance::Lost(all) => {
+                            warn!(partitions = notices::list(all), "partitions lost")
+                        }
+                    }
+                    self.core.handle_rebalance(rebalance);
+                }
+                GroupEvent::Committed(failed, reason) => {
+                    if let Some(reason) = reason {
+                        self.trouble(format!("a commit failed, and will be sent again: {reason}"));
+                    }
+                    self.core.handle_commit(&failed);
+                }
+                GroupEvent::Trouble(text) => self.trouble(text),
+            }
+        }
+        Ok(())
+    }
+
+    fn take_input(&mut self, input: Input) {
+        match input {
+            Input::SlowCall(id, done, slow) => {
+                self.count_refusals(&done);
+                self.core.handle_slow_call(id, done, slow);
+            }
+            Input::RunEnded(id, ended) => self.end_run(id, ended),
+            Input::Starts(starts) => self.take_starts(starts),
+            Input::Logs(logs) => logs
+                .into_iter()
+                .for_each(|(question, log)| self.core.handle_log(&question, log)),
+            Input::Trouble(text) => self.trouble(text),
+            Input::Diagnosis(causes) => self.take_diagnosis(causes),
+            Input::OthersDone(done) => self.take_others_done(done),
+            Input::ShutDown => self.core.shut_down(),
+            Input::Pause => self.core.pause(),
+            Input::Resume => self.core.resume(),
+            Input::Swap(handler) => {
+                info!(component = handler.component().digest(), "swapping");
+                self.core
+                    .swap(handler.component().is_batch().then_some(self.batching));
+                self.calls.swap(handler);
+            }
+            Input::Status(reply) => drop(reply.send(self.status())),
+        }
+    }
+
+    /// Returns whether it stopped before the consumer ran out.
+    fn take_fetches(&mut self) -> Result<bool> {
+        for _ in 0..FETCHES_PER_TURN {
+            if !self.core.wants_records() {
+                break;
+            }
+            let Some((epoch, fetch)) = self.consumer.poll_fetch()? else {
+                return Ok(false);
+            };
+            let log_end = || self.consumer.log_end(epoch);
+            match fetch {
+                Fetch::Record {
+                    record,
+                    leader_epoch,
+                } => {
+                    let lane = match self.ordering {
+                        Ordering::Key => record
+                            .key()
+                            .map(|key| LaneKey(self.key_hasher.hash_one(key))),
+                        Ordering::Partition => Some(LaneKey(0)),
+                        Ordering::None => None,
+                    };
+                    let (offset, bytes) = (record.offset(), record.size());
+                    self.core.handle_record(
+                        epoch,
+                        Fetched {
+                            offset,
+                            leader_epoch,
+                            lane,
+                            bytes,
+                            record,
+                        },
+                        log_end,
+                    );
+                }
+                Fetch::EndOfLog(offset) => self.core.handle_end_of_log(epoch, offset, log_end),
+                Fetch::PositionRefused { diverges_at } => {
+                    self.core.handle_position_refused(epoch, diverges_at)
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    fn act(&mut self) -> Result<()> {
+        while let Some(action) = self.core.poll_action() {
+            match action {
+                Action::Accept(partitions) => self.consumer.accept(&partitions)?,
+                Action::Release(partitions) => {
+                    self.consumer.release(&partitions)?;
+                    info!(
+                        partitions = notices::list(&partitions),
+                        "partitions released"
+                    );
+                }
+                Action::Rejoin => {
+                    warn!("joining the group again with a new client");
+                    let (settings, group, subscription) = &self.membership;
+                    let fresh = Consumer::join(settings, group, subscription.clone())?;
+                    drop_elsewhere(std::mem::replace(&mut self.consumer, fresh));
+                    self.totals.consumer_rebuilds += 1;
+                }
+                Action::LookUp(partitions) => self.look_up(partitions),
+                Action::Survey(survey) => self.survey(survey),
+                Action::Fetch(epoch, partition, from) => {
+                    self.consumer.fetch(epoch, &partition, from)
+                }
+                Action::Halt(partition) => self.consumer.halt(&partition)?,
+                Action::Commit(commits) => self.consumer.commit(&commits),
+                Action::Interrupt(id) => self.calls.interrupt(id),
+                Action::Purge => self.purge()?,
+                Action::Report(notice) => self.report(notice),
+            }
+        }
+        Ok(())
+    }
+
+    /// Shuts down, to end with this error.
+    fn fail(&mut self, error: Error) {
+        self.failure.get_or_insert(error);
+        self.core.shut_down();
+        std::thread::current().unpark();
+    }
+}
+
+/// Closing a client blocks. The receiver disconnects when that is over.
+fn drop_elsewhere(clients: impl Send + 'static) -> Receiver<()> {
+    let (closed, wait) = mpsc::channel();
+    std::thread::spawn(move || drop((clients, closed)));
+    wait
+}

@@ -1,0 +1,106 @@
+//! Turns the core's notices into log lines.
+
+use std::time::{Duration, Instant};
+
+use anyhow::anyhow;
+use tracing::{error, info, warn};
+use wasmill_core::{Fate, Notice, Partition};
+
+use super::{Driver, Live};
+
+const LINES_PER_SECOND: u32 = 20;
+
+/// Keeps a flood of failures out of the log. The metrics still count each one.
+pub struct Flood {
+    second_began: Instant,
+    lines: u32,
+}
+
+impl Flood {
+    pub fn new(now: Instant) -> Self {
+        Self {
+            second_began: now,
+            lines: 0,
+        }
+    }
+
+    pub fn admits(&mut self, now: Instant) -> bool {
+        if now >= self.second_began + Duration::from_secs(1) {
+            if self.lines > LINES_PER_SECOND {
+                warn!(
+                    count = self.lines - LINES_PER_SECOND,
+                    "failures were left out of the log"
+                );
+            }
+            *self = Self::new(now);
+        }
+        self.lines += 1;
+        self.lines <= LINES_PER_SECOND
+    }
+}
+
+pub fn list(partitions: &[Partition]) -> String {
+    partitions
+        .iter()
+        .map(Partition::to_string)
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+/// Logs a warning about a partition, with its topic and index as fields.
+macro_rules! warn_of {
+    ($partition:expr, $($rest:tt)*) => {
+        warn!(topic = &*$partition.topic, partition = $partition.index, $($rest)*)
+    };
+}
+
+impl Driver {
+    pub(super) fn report(&mut self, notice: Notice<Live>) {
+        match notice {
+            Notice::MapDiscarded(partition, reason) if self.stops_on_bad_map => self.fail(anyhow!(
+                "the offset map of {partition} is refused: {reason}. To resume at the committed offset, set [input] bad-map to \"discard\""
+            )),
+            Notice::MapDiscarded(partition, reason) => warn_of!(partition, %reason, "offset map discarded"),
+            Notice::MapLimitLowered(limit) => warn!(
+                limit,
+                "the broker refused an offset map as too long; set [processing] offset-map-limit to its offset.metadata.max.bytes"
+            ),
+            Notice::RecordsLost(partition, range) => {
+                if self.flood.admits(self.now) {
+                    warn_of!(partition, from = range.start, to = range.end, "records lost");
+                }
+            }
+            Notice::Truncated(partition, range) => {
+                warn_of!(partition, from = range.start, to = range.end, "log truncated");
+            }
+            Notice::GaveUp { partition, offset, attempts, failure, fate } => {
+                let (cause, message) = (failure.cause, &failure.message);
+                let outcome = match fate {
+                    Fate::DeadLetter => "dead letter",
+                    Fate::BlockedKey => "key blocked",
+                    Fate::DeadLetterRefused => "key blocked, as its dead letter was refused",
+                    Fate::PipelineStopped => {
+                        return self.fail(anyhow!(
+                            "offset {offset} of {partition} failed after {attempts} attempt(s), and [retry] on-failure is \"stop\": {cause}: {message}"
+                        ));
+                    }
+                };
+                if self.flood.admits(self.now) {
+                    let (topic, partition) = (&*partition.topic, partition.index);
+                    error!(topic, partition, offset, attempts, cause, "{outcome}: {message}");
+                }
+            }
+            Notice::Holding => warn!(
+                reason = "many records have failed with no success between them, so failures cost no attempts until one succeeds",
+                "holding"
+            ),
+            Notice::HoldNeedsOperator => warn!("the hold has no untried record left, and may need an operator"),
+            Notice::HoldEnded => info!("hold ended"),
+            Notice::RebalanceAborted(partitions) => warn!(partitions = list(&partitions), "rebalance aborted"),
+            Notice::Stalled(partition) => warn_of!(partition, "partition stalled"),
+            Notice::Uncommitted(partition) => {
+                warn_of!(partition, "the last commit did not arrive, so some finished records will run again");
+            }
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! Sends outputs and dead letters, and finds out why they are late when they are.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use tracing::warn;
+use wasmill_core::{Content, Delivery, Ticket};
+use wasmill_kafka::{Cluster, Report, TopicLimits};
+
+use super::{Driver, Input, drop_elsewhere};
+use crate::dead_letter;
+
+/// A message that stays unanswered for one to two of these is late.
+const ROUND: Duration = Duration::from_secs(1);
+
+/// librdkafka retries a missing leader or too few replicas in silence, so lateness is the only sign.
+pub struct Lateness {
+    /// For each unanswered ticket, its topic and the round in which it was sent.
+    sent: Vec<Option<(u32, u32)>>,
+    round: u32,
+    next_round: Instant,
+    diagnosing: bool,
+    pub causes: Vec<String>,
+}
+
+impl Lateness {
+    pub fn new(now: Instant) -> Self {
+        Self {
+            sent: Vec::new(),
+            round: 0,
+            next_round: now,
+            diagnosing: false,
+            causes: Vec::new(),
+        }
+    }
+
+    #[inline]
+    fn note_sent(&mut self, Ticket(ticket): Ticket, topic: usize) {
+        if self.sent.len() <= ticket {
+            self.sent.resize(ticket + 1, None);
+        }
+        self.sent[ticket] = Some((topic as u32, self.round));
+    }
+
+    fn late_topics(&self) -> BTreeSet<usize> {
+        let late = self
+            .sent
+            .iter()
+            .flatten()
+            .filter(|(_, round)| round + 1 < self.round);
+        late.map(|(topic, _)| *topic as usize).collect()
+    }
+}
+
+impl Driver {
+    pub(super) fn send_outputs(&mut self) -> Result<()> {
+        while let Some(outgoing) = self.core.poll_send() {
+            let letter;
+            let (topic, output) = match outgoing.content {
+                Content::Output { outputs, index } => (outputs[index].topic(), &outputs[index]),
+                Content::DeadLetter { failure, attempts } => {
+                    let now_ms = jiff::Timestamp::now().as_millisecond();
+                    letter = dead_letter::compose(
+                        outgoing.origin,
+                        outgoing.record,
+                        failure,
+                        attempts,
+                        now_ms,
+                    );
+                    (self.routes.dead_letters(), &letter)
+                }
+            };
+            self.lateness.note_sent(outgoing.ticket, topic);
+            let message = self.routes.message(output, outgoing.record);
+            self.producer
+                .send(outgoing.ticket, topic, &message, outgoing.alone)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn take_deliveries(&mut self) -> Result<()> {
+        // A purge that the core has asked for must come first, as it voids the open tickets.
+        self.act()?;
+        let mut trouble = None;
+        let broken = self.producer.poll(|report| match report {
+            Report::Trouble(text) => trouble = Some(text),
+            Report::Delivery(ticket, result) => {
+                self.lateness.sent[ticket.0] = None;
+                let delivery = result.map_or_else(
+                    |failure| {
+                        self.totals.delivery_errors += 1;
+                        let text =
+                            format!("cannot write to `{}`: {}", failure.topic, failure.reason);
+                        if failure.refused {
+                            return Delivery::Refused(self.calls.refusal(text));
+                        }
+                        trouble = Some(text);
+                        Delivery::Failed
+                    },
+                    |()| Delivery::Acknowledged,
+                );
+                self.core.handle_delivery(ticket, delivery);
+            }
+        })?;
+        if let Some(text) = trouble {
+            self.trouble(text);
+        }
+        if broken {
+            self.core.purge();
+        }
+        Ok(())
+    }
+
+    pub(super) fn purge(&mut self) -> Result<()> {
+        warn!("discarding unacknowledged messages, and starting a new producer");
+        drop_elsewhere(self.producer.purge()?);
+        self.lateness.sent.clear();
+        self.totals.producer_rebuilds += 1;
+        Ok(())
+    }
+
+    pub(super) fn check_lateness(&mut self) {
+        let lateness = &mut self.lateness;
+        if self.now < lateness.next_round {
+            return;
+        }
+        lateness.next_round = self.now + ROUND;
+        lateness.round += 1;
+        let late = lateness.late_topics();
+        if late.is_empty() {
+            lateness.causes.clear();
+        } else if !std::mem::replace(&mut lateness.diagnosing, true) {
+            let routes = self.routes.clone();
+            self.ask(move |admin| {
+                let explain = |cluster: Cluster| {
+                    let topics = late.iter().map(|&index| &routes.topics()[index]);
+                    topics
+                        .map(|(limits, topic)| diagnose(&cluster, topic, limits))
+                        .collect()
+                };
+                Ok(Input::Diagnosis(
+                    admin
+                        .cluster()
+                        .map_or_else(|error| vec![error.to_string()], explain),
+                ))
+            });
+        }
+    }
+
+    pub(super) fn take_diagnosis(&mut self, causes: Vec<String>) {
+        for cause in causes
+            .iter()
+            .filter(|cause| !self.lateness.causes.contains(cause))
+        {
+            warn!("{cause}");
+        }
+        self.lateness.diagnosing = false;
+        self.lateness.causes = causes;
+    }
+}
+
+fn diagnose(cluster: &Cluster, topic: &str, limits: &TopicLimits) -> String {
+    let Some(partitions) = cluster.topics.get(topic) else {
+        return format!("outputs wait for `{topic}`, which does not exist");
+    };
+    for partition in partitions {
+        let (index, in_sync) = (partition.index, partition.in_sync);
+        // Kafka asks for no more replicas than a partition has.
+        let needed = limits.min_in_sync.min(partition.replicas);
+        if !partition.has_leader {
+            return format!("outputs wait for `{topic}`, whose partition {index} has no leader");
+        } else if in_sync < needed {
+            return format!(
+                "outputs wait for `{topic}`, whose partition {index} has too few in-sync replicas: {in_sync} of {needed}"
+            );
+        }
+    }
+    format!("outputs wait for the broker to acknowledge writes to `{topic}`")
+}

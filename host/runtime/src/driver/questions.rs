@@ -1,0 +1,70 @@
+//! Asks the cluster what the core wants to know, off the driver's thread.
+
+use anyhow::Result;
+use wasmill_core::{Epoch, Partition, Start, Survey};
+use wasmill_kafka::Admin;
+
+use super::{Driver, Input};
+
+impl Driver {
+    pub(super) fn ask(&self, question: impl FnOnce(&Admin) -> Result<Input> + Send + 'static) {
+        let (admin, inbox) = (self.admin.clone(), self.inbox.clone());
+        tokio::task::spawn_blocking(move || {
+            inbox.send(
+                question(&admin).unwrap_or_else(|error| Input::Trouble(format!("{error:#}"))),
+            );
+        });
+    }
+
+    pub(super) fn look_up(&self, wanted: Vec<(Epoch, Partition)>) {
+        self.ask(move |admin| {
+            let partitions: Vec<_> = wanted
+                .iter()
+                .map(|(_, partition)| partition.clone())
+                .collect();
+            let mut commits = admin.commits(&partitions)?;
+            let ids = admin.topic_ids(&partitions)?;
+            let start = |(epoch, partition): (Epoch, Partition)| {
+                let (topic, commit) = (*ids.get(&*partition.topic)?, commits.remove(&partition)?);
+                Some((
+                    epoch,
+                    partition,
+                    Start {
+                        topic,
+                        commit,
+                        until: None,
+                    },
+                ))
+            };
+            Ok(Input::Starts(
+                wanted.into_iter().filter_map(start).collect(),
+            ))
+        });
+    }
+
+    pub(super) fn take_starts(&mut self, starts: Vec<(Epoch, Partition, Start)>) {
+        for (epoch, partition, start) in starts {
+            let until = self
+                .bounded
+                .as_ref()
+                .map(|bounded| bounded.end_of(&partition));
+            self.core
+                .handle_start(epoch, &partition, Start { until, ..start });
+        }
+    }
+
+    pub(super) fn survey(&self, survey: Survey) {
+        self.ask(move |admin| {
+            let partitions: Vec<_> = survey
+                .iter()
+                .map(|question| question.partition.clone())
+                .collect();
+            let mut logs = admin.logs(&partitions)?;
+            let answers = survey.into_iter().filter_map(|question| {
+                let log = logs.remove(&question.partition)?;
+                Some((question, log))
+            });
+            Ok(Input::Logs(answers.collect()))
+        });
+    }
+}

@@ -1,0 +1,57 @@
+//! What the pipelines of one process share.
+
+use anyhow::{Context, Result};
+use tokio::task::spawn_blocking;
+use wasmill_sandbox::{Engine, EngineConfig, Handler};
+
+use crate::{Manifest, Pipeline, preflight};
+
+/// One sandbox engine and one budget of guest memory. Calls run on the tokio runtime that a
+/// pipeline is started from, which must be multi-threaded.
+#[derive(Clone)]
+pub struct Host {
+    engine: Engine,
+}
+
+/// When a pipeline ends by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Until {
+    Stopped,
+    /// Once all that was in the input at the start is done and committed.
+    End,
+}
+
+impl Host {
+    pub fn new(config: EngineConfig) -> Result<Self> {
+        Ok(Self {
+            engine: Engine::new(config)?,
+        })
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    /// Compiles the manifest's component and readies it to be called.
+    pub async fn load(&self, manifest: &Manifest) -> Result<Handler> {
+        let settings = manifest.handler_settings()?;
+        let (engine, path) = (self.engine.clone(), manifest.component.clone());
+        let component = spawn_blocking(move || engine.load(&path)).await??;
+        let context = || format!("cannot start {}", manifest.component.display());
+        Handler::new(component, settings)
+            .await
+            .with_context(context)
+    }
+
+    /// Checks the cluster against the manifest, and joins the consumer group.
+    pub async fn start(
+        &self,
+        manifest: &Manifest,
+        handler: Handler,
+        until: Until,
+    ) -> Result<Pipeline> {
+        manifest.validate()?;
+        let checked = preflight::check(manifest, until).await?;
+        Pipeline::spawn(manifest.clone(), handler, checked)
+    }
+}

@@ -1,0 +1,338 @@
+//! `wasmill.toml`: everything about one pipeline. `docs/configuration.md` describes each key.
+
+mod parse;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use std::collections::BTreeMap;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
+use serde::Deserialize;
+use wasmill_core::{BadMap, Batching, Config, OnFailure};
+use wasmill_kafka::Subscription;
+use wasmill_sandbox::Grants;
+
+pub use values::{Attempts, HoldAfter, Properties, Secret, Start};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    pub name: String,
+    pub component: PathBuf,
+    pub input: Input,
+    #[serde(default)]
+    pub output: Output,
+    #[serde(default)]
+    pub processing: Processing,
+    #[serde(default)]
+    pub retry: Retry,
+    #[serde(default)]
+    pub limits: Limits,
+    #[serde(default)]
+    pub config: Properties,
+    #[serde(default)]
+    pub secrets: BTreeMap<String, Secret>,
+    #[serde(default)]
+    pub allow: Grants,
+    #[serde(default)]
+    pub kafka: Properties,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Input {
+    pub topics: Vec<String>,
+    pub group: Option<String>,
+    #[serde(default)]
+    pub start: Start,
+    #[serde(default)]
+    pub bad_map: BadMap,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Output {
+    pub topics: Vec<String>,
+    pub dead_letters: Option<String>,
+    pub timestamps: Timestamps,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Timestamps {
+    #[default]
+    Inherit,
+    Now,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Processing {
+    pub ordering: Ordering,
+    pub concurrency: NonZeroUsize,
+    pub guarantee: Guarantee,
+    #[serde(with = "humantime_serde")]
+    pub commit_interval: Duration,
+    #[serde(with = "humantime_serde")]
+    pub drain: Duration,
+    #[serde(with = "humantime_serde")]
+    pub stall_timeout: Duration,
+    pub buffer: ByteSize,
+    pub offset_map_limit: u16,
+    pub batch_records: NonZeroUsize,
+    pub batch_bytes: ByteSize,
+    #[serde(with = "humantime_serde")]
+    pub batch_wait: Duration,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ordering {
+    #[default]
+    Key,
+    Partition,
+    None,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Guarantee {
+    #[default]
+    AtLeastOnce,
+    ExactlyOnce,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Retry {
+    pub attempts: Attempts,
+    #[serde(with = "humantime_serde")]
+    pub backoff: Duration,
+    #[serde(with = "humantime_serde")]
+    pub max_backoff: Duration,
+    pub on_failure: OnFailure,
+    pub hold_after: HoldAfter,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Limits {
+    #[serde(with = "humantime_serde")]
+    pub timeout: Duration,
+    pub memory: ByteSize,
+    pub output: ByteSize,
+    pub log: ByteSize,
+}
+
+impl Default for Processing {
+    fn default() -> Self {
+        let (config, batching) = (Config::default(), Batching::default());
+        let count = |count| NonZeroUsize::new(count).expect("the default is not zero");
+        Self {
+            ordering: Ordering::default(),
+            concurrency: count(config.concurrency),
+            guarantee: Guarantee::default(),
+            commit_interval: config.commit_interval,
+            drain: config.drain,
+            stall_timeout: config.stall_timeout,
+            buffer: ByteSize(config.input_budget as u64),
+            offset_map_limit: config.map_limit as u16,
+            batch_records: count(batching.records),
+            batch_bytes: ByteSize(batching.bytes as u64),
+            batch_wait: batching.wait,
+        }
+    }
+}
+
+impl Default for Retry {
+    fn default() -> Self {
+        let retry = wasmill_core::Retry::default();
+        Self {
+            attempts: Attempts(retry.attempts.and_then(NonZeroU32::new)),
+            backoff: retry.backoff,
+            max_backoff: retry.max_backoff,
+            on_failure: retry.on_failure,
+            hold_after: HoldAfter(retry.hold_after.and_then(NonZeroU32::new)),
+        }
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let limits = wasmill_sandbox::Limits::default();
+        Self {
+            timeout: limits.timeout,
+            memory: ByteSize(limits.memory),
+            output: ByteSize(limits.output_bytes),
+            log: ByteSize(limits.log_bytes_per_second),
+        }
+    }
+}
+
+impl Manifest {
+    /// Reads a manifest, with `${VAR}` filled in and its paths made relative to its folder.
+    pub fn load(path: &Path) -> Result<Self> {
+        let text = parse::read(path)?;
+        let context = || format!("the manifest {} is not valid", path.display());
+        let mut manifest =
+            parse::parse(&text, |name| std::env::var(name).ok()).with_context(context)?;
+        manifest.validate().with_context(context)?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        manifest.component = folder.join(&manifest.component);
+        manifest.allow.rebase(folder);
+        for secret in manifest.secrets.values_mut() {
+            if let Secret::File(file) = secret {
+                *file = folder.join(&file);
+            }
+        }
+        Ok(manifest)
+    }
+
+    /// Checks what needs neither the component nor the broker.
+    pub fn validate(&self) -> Result<()> {
+        let Self {
+            processing,
+            retry,
+            limits,
+            ..
+        } = self;
+        let legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+        ensure!(
+            (1..=200).contains(&self.name.len()) && self.name.chars().all(legal),
+            "{:?} cannot name a pipeline: use up to 200 letters, digits, '.', '_' and '-'",
+            self.name
+        );
+        ensure!(
+            !self.group().is_empty(),
+            "[input] group is empty: name one, or leave the key out"
+        );
+        ensure!(
+            !self.input.topics.is_empty(),
+            "[input] topics is empty: name a topic to read"
+        );
+        ensure!(
+            processing.guarantee == Guarantee::AtLeastOnce,
+            "this version has no \"exactly-once\": set [processing] guarantee to \"at-least-once\""
+        );
+        let millisecond = Duration::from_millis(1);
+        for (key, value, least) in [
+            (
+                "[processing] commit-interval",
+                processing.commit_interval,
+                millisecond,
+            ),
+            ("[processing] drain", processing.drain, Duration::ZERO),
+            (
+                "[processing] stall-timeout",
+                processing.stall_timeout,
+                Duration::from_secs(1),
+            ),
+            (
+                "[processing] batch-wait",
+                processing.batch_wait,
+                Duration::ZERO,
+            ),
+            ("[retry] backoff", retry.backoff, millisecond),
+            ("[retry] max-backoff", retry.max_backoff, millisecond),
+            ("[limits] timeout", limits.timeout, millisecond),
+        ] {
+            let allowed = least..=Duration::from_secs(24 * 60 * 60);
+            ensure!(
+                allowed.contains(&value),
+                "{key} must be between {least:?} and 24h"
+            );
+        }
+        ensure!(
+            (ByteSize::kib(64)..=ByteSize::tib(1)).contains(&processing.buffer),
+            "[processing] buffer must be between 64KiB and 1TiB"
+        );
+        ensure!(
+            processing.offset_map_limit <= i16::MAX as u16,
+            "[processing] offset-map-limit must be at most 32767, which is all that Kafka can store"
+        );
+        self.subscription().map(drop)
+    }
+
+    pub fn group(&self) -> &str {
+        self.input.group.as_deref().unwrap_or(&self.name)
+    }
+
+    pub fn dead_letter_topic(&self) -> String {
+        let default = || format!("{}.dead-letters", self.name);
+        self.output.dead_letters.clone().unwrap_or_else(default)
+    }
+
+    /// What the sandbox needs, with the secrets read.
+    pub fn handler_settings(&self) -> Result<wasmill_sandbox::Settings> {
+        let resolve = |(name, secret): (&String, &Secret)| {
+            let value = secret
+                .resolve()
+                .with_context(|| format!("cannot read the secret `{name}`"))?;
+            Ok((name.clone(), value))
+        };
+        Ok(wasmill_sandbox::Settings {
+            pipeline: self.name.clone(),
+            output_topics: self.output.topics.clone(),
+            limits: wasmill_sandbox::Limits {
+                timeout: self.limits.timeout,
+                memory: self.limits.memory.0,
+                output_bytes: self.limits.output.0,
+                log_bytes_per_second: self.limits.log.0,
+                ..Default::default()
+            },
+            config: self.config.0.clone(),
+            secrets: self.secrets.iter().map(resolve).collect::<Result<_>>()?,
+            grants: self.allow.clone(),
+            ..Default::default()
+        })
+    }
+
+    pub(crate) fn subscription(&self) -> Result<Subscription> {
+        let written = self
+            .output
+            .topics
+            .iter()
+            .cloned()
+            .chain([self.dead_letter_topic()]);
+        Subscription::new(&self.input.topics, written.collect())
+    }
+
+    pub(crate) fn batching(&self) -> Batching {
+        Batching {
+            records: self.processing.batch_records.get(),
+            bytes: self.processing.batch_bytes.0 as usize,
+            wait: self.processing.batch_wait,
+        }
+    }
+
+    pub(crate) fn core_config(&self, cores: usize, batches: bool) -> Config {
+        let Self {
+            processing, retry, ..
+        } = self;
+        Config {
+            concurrency: processing.concurrency.get(),
+            // One run on each core, and one ready for when that ends.
+            parallelism: 2 * cores,
+            batching: batches.then(|| self.batching()),
+            retry: wasmill_core::Retry {
+                attempts: retry.attempts.0.map(NonZeroU32::get),
+                backoff: retry.backoff,
+                max_backoff: retry.max_backoff,
+                on_failure: retry.on_failure,
+                hold_after: retry.hold_after.0.map(NonZeroU32::get),
+            },
+            input_budget: processing.buffer.0 as usize,
+            output_budget: processing.buffer.0 as usize / 2,
+            commit_interval: processing.commit_interval,
+            drain: processing.drain,
+            map_limit: processing.offset_map_limit.into(),
+            bad_map: self.input.bad_map,
+            stall_timeout: processing.stall_timeout,
+        }
+    }
+}

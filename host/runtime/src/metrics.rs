@@ -1,0 +1,154 @@
+//! A pipeline's status as OpenMetrics text. The hot path keeps plain counts; series exist only here.
+
+use prometheus_client::encoding::text::{encode_eof, encode_registry};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+use wasmill_core::StopCause;
+
+use crate::{PartitionStatus, Status};
+
+/// Shown from the start, so that the first error is an increase.
+const ERROR_KINDS: [&str; 8] = [
+    "trap",
+    "timeout",
+    "memory",
+    "quota",
+    "invalid-output",
+    "retry",
+    "reject",
+    "refused",
+];
+
+pub fn encode(status: &Status) -> String {
+    let pipeline = [("pipeline".into(), status.name.clone().into())];
+    let mut registry = Registry::with_prefix_and_labels("wasmill", pipeline.into_iter());
+    register_counters(&mut registry, status);
+    register_gauges(&mut registry, status);
+    let mut text = String::new();
+    encode_registry(&mut text, &registry).expect("a String takes any text");
+    text.push_str(&status.handler_metrics);
+    encode_eof(&mut text).expect("a String takes any text");
+    text
+}
+
+fn register_counters(registry: &mut Registry, Status { totals, .. }: &Status) {
+    let core = &totals.core;
+    let mut by = |name, help, label: &'static str, counts: &[(&'static str, u64)]| {
+        let family = Family::<[(&str, &str); 1], Counter>::default();
+        for &(value, count) in counts {
+            family.get_or_create(&[(label, value)]).inc_by(count);
+        }
+        registry.register(name, help, family);
+    };
+    let outcomes = [
+        ("done", core.done),
+        ("dead_letter", core.dead_letters),
+        ("skipped", core.skipped),
+    ];
+    by("records", "Finished records", "outcome", &outcomes);
+    let errors =
+        ERROR_KINDS.map(|kind| (kind, totals.guest_errors.get(kind).copied().unwrap_or(0)));
+    by("guest_errors", "Failed calls", "kind", &errors);
+    let stops =
+        StopCause::ALL.map(|cause| (cause.name(), core.stops.get(&cause).copied().unwrap_or(0)));
+    by(
+        "stops",
+        "Calls that the host interrupted on purpose",
+        "cause",
+        &stops,
+    );
+    by(
+        "commits",
+        "Commit requests",
+        "result",
+        &[("ok", core.commits), ("failed", core.failed_commits)],
+    );
+    let events = [
+        ("grant", core.grants),
+        ("revoke", core.revokes),
+        ("lost", core.losses),
+    ];
+    by("rebalances", "Steps of rebalances", "event", &events);
+    let rebuilds = [
+        ("consumer", totals.consumer_rebuilds),
+        ("producer", totals.producer_rebuilds),
+    ];
+    by(
+        "client_rebuilds",
+        "Kafka clients that were replaced",
+        "client",
+        &rebuilds,
+    );
+
+    for (name, help, count) in [
+        (
+            "outputs",
+            "Acknowledged outputs of finished records",
+            core.outputs,
+        ),
+        (
+            "retries",
+            "Failed calls that were to be made again",
+            core.retries,
+        ),
+        (
+            "rebalance_aborts",
+            "Revokes that the group did not wait for",
+            core.aborts,
+        ),
+        (
+            "offset_maps_refused",
+            "Offset maps that were not believed",
+            core.maps_refused,
+        ),
+        (
+            "offsets_lost",
+            "Offsets that left the log unfinished",
+            core.offsets_lost,
+        ),
+        ("holds", "Holds begun", core.holds),
+        (
+            "delivery_errors",
+            "Messages that the producer failed to write",
+            totals.delivery_errors,
+        ),
+    ] {
+        let counter: Counter = Counter::default();
+        counter.inc_by(count);
+        registry.register(name, help, counter);
+    }
+}
+
+fn register_gauges(registry: &mut Registry, status: &Status) {
+    let each = |field: fn(&PartitionStatus) -> usize| status.partitions.iter().map(field);
+    for (name, help, value) in [
+        ("holding", "1 during a hold", status.holding.into()),
+        (
+            "calls_in_flight",
+            "Calls running now",
+            status.calls_in_flight,
+        ),
+        (
+            "buffered_bytes",
+            "Bytes of fetched, unfinished records",
+            status.buffered_bytes,
+        ),
+        ("partitions", "Partitions owned", status.partitions.len()),
+        (
+            "blocked_keys",
+            "Keys behind a record that failed for good",
+            each(|p| p.blocked).sum(),
+        ),
+        (
+            "offset_map_bytes",
+            "The longest committed offset map",
+            each(|p| p.map_bytes).max().unwrap_or(0),
+        ),
+    ] {
+        let gauge: Gauge = Gauge::default();
+        gauge.set(value as i64);
+        registry.register(name, help, gauge);
+    }
+}

@@ -1,0 +1,126 @@
+//! The handle on a running pipeline.
+
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use tokio::sync::{oneshot, watch};
+use wasmill_sandbox::Handler;
+
+use crate::driver::{Driver, Inbox, Input};
+use crate::preflight::Checked;
+use crate::{Manifest, Status};
+
+/// The driver never blocks, so one that takes this long to answer is stuck.
+const STATUS_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Dropping every clone shuts the pipeline down.
+#[derive(Clone)]
+pub struct Pipeline(Arc<Shared>);
+
+struct Shared {
+    inbox: Inbox,
+    backlog: Option<u64>,
+    ended: watch::Receiver<Option<Ended>>,
+}
+
+struct Ended {
+    status: Option<Status>,
+    /// With its causes, as anyhow's errors cannot be cloned.
+    error: Option<String>,
+}
+
+impl Pipeline {
+    pub(crate) fn spawn(manifest: Manifest, handler: Handler, checked: Checked) -> Result<Self> {
+        let backlog = checked.bounds.as_ref().map(|bounds| bounds.backlog);
+        let (sender, inputs) = mpsc::channel();
+        let (end, ended) = watch::channel(None);
+        let executor = tokio::runtime::Handle::current();
+        let own_sender = sender.clone();
+        // A thread of its own, so that no guest can keep it from answering the group.
+        let thread = std::thread::Builder::new()
+            .name("driver".into())
+            .spawn(move || {
+                let _executor = executor.enter();
+                let _span = tracing::info_span!("pipeline", name = manifest.name).entered();
+                let inbox = Inbox::new(own_sender, std::thread::current());
+                let (status, result) = match Driver::new(&manifest, handler, checked, inbox, inputs)
+                {
+                    Ok(driver) => {
+                        let (status, result) = driver.run();
+                        (Some(status), result)
+                    }
+                    Err(error) => (None, Err(error)),
+                };
+                let error = result.err().map(|error| format!("{error:#}"));
+                end.send_replace(Some(Ended { status, error }));
+            });
+        let thread = thread.context("cannot start the pipeline's thread")?;
+        let inbox = Inbox::new(sender, thread.thread().clone());
+        Ok(Self(Arc::new(Shared {
+            inbox,
+            backlog,
+            ended,
+        })))
+    }
+
+    /// For a bounded job, about how many records it had before it at the start.
+    pub fn backlog(&self) -> Option<u64> {
+        self.0.backlog
+    }
+
+    /// Drains, commits and leaves the group. [`Pipeline::wait`] tells when that is over.
+    pub fn shut_down(&self) {
+        self.0.inbox.send(Input::ShutDown);
+    }
+
+    /// Stops calling the handler, and keeps the partitions.
+    pub fn pause(&self) {
+        self.0.inbox.send(Input::Pause);
+    }
+
+    pub fn resume(&self) {
+        self.0.inbox.send(Input::Resume);
+    }
+
+    /// Moves to another handler, lane by lane and with no rebalance. It must have been made for
+    /// the same output topics.
+    pub fn swap(&self, handler: Handler) {
+        self.0.inbox.send(Input::Swap(handler));
+    }
+
+    /// How the pipeline stands, or how it stood at its end.
+    pub async fn status(&self) -> Result<Status> {
+        let (reply, answer) = oneshot::channel();
+        self.0.inbox.send(Input::Status(reply));
+        match tokio::time::timeout(STATUS_TIMEOUT, answer).await {
+            Ok(Ok(status)) => Ok(status),
+            Ok(Err(_)) => self
+                .after_end(|ended| ended.status.clone())
+                .await?
+                .context("the pipeline did not start"),
+            Err(_) => Err(anyhow!("the pipeline does not answer")),
+        }
+    }
+
+    /// Waits for the pipeline's end. An error is why it could not go on.
+    pub async fn wait(&self) -> Result<()> {
+        let error = self.after_end(|ended| ended.error.clone()).await?;
+        error.map_or(Ok(()), |error| Err(anyhow!(error)))
+    }
+
+    async fn after_end<T>(&self, read: impl FnOnce(&Ended) -> T) -> Result<T> {
+        let mut ended = self.0.ended.clone();
+        let ended = ended.wait_for(Option::is_some).await;
+        ended
+            .ok()
+            .and_then(|ended| ended.as_ref().map(read))
+            .context("the pipeline's driver panicked")
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.inbox.send(Input::ShutDown);
+    }
+}

@@ -1,0 +1,196 @@
+//! What is checked and set up on the cluster before a pipeline joins its group.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use tokio::task::spawn_blocking;
+use tracing::{info, warn};
+use wasmill_core::{DEPARTURE_DEADLINE, Log, Offset, OnFailure, Partition};
+use wasmill_kafka::{Admin, Cluster, Settings, Subscription, TopicAdmin};
+
+use crate::manifest::{Manifest, Start};
+use crate::routes::Routes;
+use crate::{Until, dead_letter};
+
+/// How long a cluster that answers may take to have a coordinator and leaders, as just after it
+/// or its topics were created.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Checked {
+    pub settings: Settings,
+    pub subscription: Subscription,
+    pub admin: Arc<Admin>,
+    pub routes: Routes,
+    pub bounds: Option<Bounds>,
+}
+
+/// The work of a bounded job.
+pub struct Bounds {
+    pub logs: BTreeMap<Partition, Log>,
+    /// The offsets from the group's commits to the ends. Some may hold no record.
+    pub backlog: u64,
+}
+
+pub async fn check(manifest: &Manifest, until: Until) -> Result<Checked> {
+    let settings = Settings::new(manifest.kafka.0.clone())?;
+    let subscription = manifest.subscription()?;
+    // The drain is a limit, not a wait, so a short one for the group is no reason to refuse.
+    if manifest.processing.drain + DEPARTURE_DEADLINE > settings.rebalance_timeout() {
+        warn!(
+            "the group may move on before a drain ends: lower [processing] drain, or raise max.poll.interval.ms"
+        );
+    }
+    let admin = Arc::new(Admin::new(&settings, manifest.group())?);
+    let cluster = blocking(&admin, Admin::cluster).await?;
+    for (role, topics) in [
+        ("input", subscription.names()),
+        ("output", &manifest.output.topics),
+    ] {
+        for topic in topics {
+            ensure!(
+                cluster.topics.contains_key(topic),
+                "the {role} topic `{topic}` does not exist, or this login may not see it: create it, or correct [{role}] topics"
+            );
+        }
+    }
+    let inputs: Vec<String> = cluster
+        .topics
+        .keys()
+        .filter(|topic| subscription.includes(topic))
+        .cloned()
+        .collect();
+    if inputs.is_empty() {
+        ensure!(
+            until == Until::Stopped,
+            "no topic matches the input patterns: correct [input] topics"
+        );
+        warn!("no topic matches the input patterns yet");
+    }
+    let routes = routes(manifest, &settings, &cluster, &inputs).await?;
+
+    let partitions = |topic: &String| {
+        let name: Arc<str> = topic.as_str().into();
+        cluster.topics[topic]
+            .iter()
+            .map(move |partition| Partition::new(name.clone(), partition.index))
+    };
+    let partitions: Vec<Partition> = inputs.iter().flat_map(partitions).collect();
+    let start = manifest.input.start;
+    let bounds = blocking(&admin, move |admin| {
+        patiently(|| commit_start(admin, &partitions, start))
+            .context("cannot commit the group's starting point")?;
+        (until == Until::End)
+            .then(|| patiently(|| bounds(admin, &partitions)))
+            .transpose()
+    });
+    let bounds = bounds.await?;
+    Ok(Checked {
+        settings,
+        subscription,
+        admin,
+        routes,
+        bounds,
+    })
+}
+
+/// Learns the limits of every topic that is written, and creates the one for dead letters.
+async fn routes(
+    manifest: &Manifest,
+    settings: &Settings,
+    cluster: &Cluster,
+    inputs: &[String],
+) -> Result<Routes> {
+    let admin = TopicAdmin::new(settings, cluster)?;
+    let mut written = manifest.output.topics.clone();
+    let dead_letters =
+        (manifest.retry.on_failure == OnFailure::DeadLetter).then(|| manifest.dead_letter_topic());
+    written.extend(dead_letters.clone());
+    let mut limits = admin.limits(&[inputs, &written].concat()).await;
+    if let Some(topic) = dead_letters.filter(|topic| !cluster.topics.contains_key(topic)) {
+        let largest = inputs.iter().map(|input| limits[input].max_bytes).max();
+        let mut created = limits[&topic];
+        created.max_bytes = dead_letter::room_for(largest.unwrap_or(created.max_bytes));
+        admin.create_dead_letters(&topic, created.max_bytes).await?;
+        info!(topic, "dead-letter topic created");
+        limits.insert(topic, created);
+    }
+    // Closing the client takes a tenth of a second.
+    spawn_blocking(move || drop(admin));
+    let written = written.into_iter().map(|topic| (limits[&topic], topic));
+    Ok(Routes::new(written.collect(), manifest.output.timestamps))
+}
+
+/// Resolves `latest` or a time to offsets, and commits them for every partition before any record
+/// runs. From then on, a partition with no commit is one that was added later, and starts at its
+/// beginning. As this happens before joining, it can never overwrite a member's progress.
+fn commit_start(admin: &Admin, partitions: &[Partition], start: Start) -> Result<()> {
+    if start == Start::Earliest || partitions.is_empty() {
+        return Ok(());
+    }
+    if complete(admin.commits(partitions)?, partitions)?
+        .values()
+        .any(Option::is_some)
+    {
+        return Ok(());
+    }
+    // The ends come first: what is written after them is never skipped.
+    let logs = complete(admin.logs(partitions)?, partitions)?;
+    let mut offsets: BTreeMap<_, Offset> = logs
+        .into_iter()
+        .map(|(p, log)| (p, log.offsets.end))
+        .collect();
+    if let Start::At(time) = start {
+        let found = complete(
+            admin.offsets(partitions, time.as_millisecond().max(0))?,
+            partitions,
+        )?;
+        offsets.extend(found.into_iter().filter(|(_, offset)| *offset >= 0));
+    }
+    admin.commit_first(&offsets)
+}
+
+fn bounds(admin: &Admin, partitions: &[Partition]) -> Result<Bounds> {
+    let logs = complete(admin.logs(partitions)?, partitions)?;
+    let commits = complete(admin.commits(partitions)?, partitions)?;
+    let backlog = logs.iter().map(|(partition, log)| {
+        let committed = commits[partition]
+            .as_ref()
+            .map_or(0, |commit| commit.position.offset);
+        (log.offsets.end - committed.max(log.offsets.start)).max(0) as u64
+    });
+    let backlog = backlog.sum();
+    Ok(Bounds { logs, backlog })
+}
+
+fn complete<T>(
+    answers: BTreeMap<Partition, T>,
+    asked: &[Partition],
+) -> Result<BTreeMap<Partition, T>> {
+    match asked
+        .iter()
+        .find(|partition| !answers.contains_key(partition))
+    {
+        Some(partition) => anyhow::bail!("the cluster gives no answer for {partition}"),
+        None => Ok(answers),
+    }
+}
+
+fn patiently<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        match attempt() {
+            Err(_) if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(200)),
+            result => return result,
+        }
+    }
+}
+
+async fn blocking<T: Send + 'static>(
+    admin: &Arc<Admin>,
+    ask: impl FnOnce(&Admin) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let admin = admin.clone();
+    spawn_blocking(move || ask(&admin)).await?
+}

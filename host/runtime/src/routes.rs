@@ -1,0 +1,80 @@
+//! The topics that a pipeline writes, and whether a call's outputs can go there.
+
+use wasmill_kafka::{Fit, TopicLimits};
+use wasmill_record::{Message, Output, Outputs, Record};
+
+use crate::manifest::Timestamps;
+
+pub struct Routes {
+    /// The manifest's output topics, then the one for dead letters, if there is one.
+    topics: Vec<(TopicLimits, String)>,
+    timestamps: Timestamps,
+}
+
+/// Outputs that are fit to be sent.
+pub struct Weighed {
+    pub bytes: usize,
+    /// Only the broker can tell whether it takes one of them.
+    pub doubtful: bool,
+}
+
+impl Routes {
+    pub fn new(topics: Vec<(TopicLimits, String)>, timestamps: Timestamps) -> Self {
+        Self { topics, timestamps }
+    }
+
+    pub fn topics(&self) -> &[(TopicLimits, String)] {
+        &self.topics
+    }
+
+    pub fn dead_letters(&self) -> usize {
+        self.topics.len() - 1
+    }
+
+    /// The largest batch that every topic takes.
+    pub fn batch_limit(&self) -> usize {
+        self.topics
+            .iter()
+            .map(|(limits, _)| limits.max_bytes)
+            .min()
+            .unwrap_or(usize::MAX)
+    }
+
+    #[inline]
+    pub fn message<'a>(&self, output: &'a Output, input: &'a Record) -> Message<'a> {
+        let mut message = output.resolve(input);
+        if self.timestamps == Timestamps::Now {
+            message.timestamp = output.overrides.as_ref().and_then(|set| set.timestamp);
+        }
+        message
+    }
+
+    /// Checks a call's outputs as a whole, so that none is written if one is sure to be refused.
+    #[inline]
+    pub fn weigh(&self, outputs: &Outputs, input: &Record, now_ms: i64) -> Result<Weighed, String> {
+        let mut weighed = Weighed {
+            bytes: 0,
+            doubtful: false,
+        };
+        for output in outputs {
+            let (limits, topic) = &self.topics[output.topic()];
+            let message = self.message(output, input);
+            let (size, limit) = (message.size(), limits.max_bytes);
+            weighed.bytes += size;
+            match limits.judge(&message, size, now_ms) {
+                Fit::Fits => {}
+                Fit::NeedsKey => {
+                    return Err(format!("the output has no key, and `{topic}` is compacted"));
+                }
+                // An input of that size got into its own topic compressed, and so may its outputs.
+                Fit::Large if size > limit && input.size() <= limit => {
+                    return Err(format!(
+                        "the output is too large: {size} bytes, and max.message.bytes of `{topic}` is {limit}"
+                    ));
+                }
+                Fit::Large | Fit::Untimely => weighed.doubtful = true,
+            }
+        }
+        Ok(weighed)
+    }
+}

@@ -1,0 +1,87 @@
+//! A pipeline's state at one moment, as `/status` shows it.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use wasmill_core::Counters;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Status {
+    pub name: String,
+    pub state: State,
+    /// False only for a partition that makes no progress for no known cause.
+    pub healthy: bool,
+    /// It has joined its group, and is not stopping.
+    pub ready: bool,
+    pub holding: bool,
+    /// Why work waits, in words.
+    pub causes: Vec<String>,
+    pub calls_in_flight: usize,
+    pub outputs_in_flight: usize,
+    pub buffered_bytes: usize,
+    pub partitions: Vec<PartitionStatus>,
+    #[serde(skip)]
+    pub totals: Totals,
+    /// The handler's own metrics, as OpenMetrics text.
+    #[serde(skip)]
+    pub handler_metrics: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    Starting,
+    Running,
+    Paused,
+    Stopping,
+    Stopped,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PartitionStatus {
+    pub topic: String,
+    pub partition: i32,
+    pub committed: Option<i64>,
+    pub position: Option<i64>,
+    pub unfinished: usize,
+    pub retrying: usize,
+    pub blocked: usize,
+    pub map_bytes: usize,
+    pub map_full: bool,
+    pub stalled: bool,
+}
+
+impl From<wasmill_core::PartitionStatus> for PartitionStatus {
+    fn from(status: wasmill_core::PartitionStatus) -> Self {
+        Self {
+            topic: status.partition.topic.to_string(),
+            partition: status.partition.index,
+            committed: status.committed,
+            position: status.position,
+            unfinished: status.unfinished,
+            retrying: status.retrying,
+            blocked: status.blocked,
+            map_bytes: status.map_bytes,
+            map_full: status.map_full,
+            stalled: status.stalled,
+        }
+    }
+}
+
+/// Counts since the pipeline started.
+#[derive(Clone, Debug, Default)]
+pub struct Totals {
+    pub core: Counters,
+    /// By cause.
+    pub guest_errors: BTreeMap<&'static str, u64>,
+    pub delivery_errors: u64,
+    pub consumer_rebuilds: u64,
+    pub producer_rebuilds: u64,
+}
+
+impl Totals {
+    /// Records that are behind the pipeline, however they ended.
+    pub fn finished(&self) -> u64 {
+        self.core.done + self.core.dead_letters + self.core.skipped
+    }
+}
