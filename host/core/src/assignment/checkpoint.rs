@@ -34,8 +34,10 @@ pub struct Legacy {
     pub topic: TopicId,
     /// Attempts spent, by offset.
     pub attempts: BTreeMap<Offset, u32>,
-    /// Progress that may not have been committed, and each stored commit that it supersedes.
-    pub uncommitted: Option<(Checkpoint, Vec<Option<Commit>>)>,
+    /// What the broker may store if no other member has committed since.
+    pub own_commits: Vec<Option<Commit>>,
+    /// Progress that may not have been committed.
+    pub uncommitted: Option<Checkpoint>,
     /// The log was truncated here.
     pub truncated_at: Option<Offset>,
 }
@@ -50,23 +52,22 @@ pub struct Resumption {
 
 impl Legacy {
     pub fn resume(mut self, start: &Start) -> Resumption {
+        let (mut checkpoint, mut refusal) = read(start);
+        let is_own = self.own_commits.iter().any(|own| same(own, &start.commit));
         if self.topic.contradicts(start.topic) {
-            // Even a commit without a topic id was made for the topic that is gone.
-            return Resumption {
-                checkpoint: None,
-                attempts: BTreeMap::new(),
-                refusal: Some(MapRefusal::OtherTopic),
-            };
-        }
-        let (mut checkpoint, refusal) = match self.uncommitted {
-            Some((ours, own)) if own.iter().any(|own| same(own, &start.commit)) => {
-                (Some(ours), None)
+            // Our own commit was made for the topic that is gone, even if it has no topic id.
+            if is_own {
+                (checkpoint, refusal) = (None, Some(MapRefusal::OtherTopic));
             }
-            _ => read(start),
-        };
+            self = Self::default();
+        }
+        if is_own && self.uncommitted.is_some() {
+            (checkpoint, refusal) = (self.uncommitted, None);
+        }
         if let Some(end) = self.truncated_at {
             self.attempts.split_off(&end);
-            if let Some(checkpoint) = &mut checkpoint {
+            // Another member's commit may speak of the records that were written since.
+            if is_own && let Some(checkpoint) = &mut checkpoint {
                 checkpoint.map.cut(end);
                 if checkpoint.position.offset >= end {
                     checkpoint.position = Position::at(end);

@@ -16,7 +16,7 @@ pub struct Ledger {
     /// Where the last started record ends. Nothing from here to `next` is unfinished.
     started_end: Offset,
     bound: SizeBound,
-    /// Records finished since `bound` was worked out afresh.
+    /// Records finished, and gaps passed, since `bound` was worked out afresh.
     slack: usize,
 }
 
@@ -73,14 +73,15 @@ impl Ledger {
         fits(self)
     }
 
-    /// Works the size bound out afresh, if that can lower it.
-    pub fn tighten(&mut self) {
-        if self.slack > 0 {
-            self.words.retain(|word| word.bits != 0);
-            let done = self.done_below(self.started_end);
-            self.bound = SizeBound::of(&done, self.unfinished as u64);
-            self.slack = 0;
+    /// Works the size bound out afresh if that can lower it, and returns whether it did so.
+    pub fn tighten(&mut self) -> bool {
+        if std::mem::take(&mut self.slack) == 0 {
+            return false;
         }
+        self.words.retain(|word| word.bits != 0);
+        let done = self.done_below(self.started_end);
+        self.bound = SizeBound::of(&done, self.unfinished as u64);
+        true
     }
 
     /// Marks `offset`, which is not below `next`, unfinished.
@@ -94,6 +95,7 @@ impl Ledger {
             };
         }
         self.bound = self.bound.with_record(self.started_end..offset);
+        self.slack += usize::from(self.started_end < offset);
         let (first, bit) = locate(offset);
         match self.words.back_mut() {
             Some(word) if word.first == first => word.bits |= bit,

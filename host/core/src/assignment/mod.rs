@@ -27,6 +27,9 @@ pub struct Assignment<P: Payload> {
     /// Whether a fetch has been answered, which shows that the log holds the starting offset.
     pub fetched_any: bool,
     pub claim: Claim,
+    /// The broker still stores a map that was refused. Nothing starts until a commit replaces it:
+    /// a later owner could believe it, and skip the newer records of a key that has run again here.
+    pub retracting: bool,
     /// Fetched records that have not entered the ledger, in offset order.
     pub queue: VecDeque<Fetched<P>>,
     ledger: Ledger,
@@ -106,6 +109,7 @@ impl<P: Payload> Assignment<P> {
                     .map(|from| from.map)
                     .unwrap_or_default(),
             ),
+            retracting: false,
             queue: VecDeque::new(),
             ledger: Ledger::new(position.map_or(0, |position| position.offset)),
             lanes: Lanes::default(),
@@ -138,7 +142,12 @@ impl<P: Payload> Assignment<P> {
     pub fn has_work(&self) -> bool {
         self.departure.is_none()
             && (self.lanes.has_offers()
-                || !(self.queue.is_empty() || self.map_full || self.claim.in_doubt()))
+                || !(self.queue.is_empty() || self.map_full || self.awaits_verdict()))
+    }
+
+    /// Whether its inherited map is neither borne out nor gone yet.
+    pub fn awaits_verdict(&self) -> bool {
+        self.claim.in_doubt() || self.retracting
     }
 
     /// Whether a bounded job has fetched all that it is to run here.
@@ -149,7 +158,7 @@ impl<P: Payload> Assignment<P> {
     /// Moves the next queued record that is not done already into the ledger and its lane, if the
     /// map has room for it within `capacity` bits.
     pub fn admit(&mut self, capacity: Option<u64>) -> Option<SlotId> {
-        if self.claim.in_doubt() {
+        if self.awaits_verdict() {
             return None;
         }
         self.skip_claimed();
@@ -202,8 +211,8 @@ impl<P: Payload> Assignment<P> {
             self.ledger
                 .pass_to(self.queue.front().map_or(next, |front| front.offset));
         }
-        if std::mem::take(&mut self.map_full) {
-            self.ledger.tighten();
+        if self.map_full && self.ledger.tighten() {
+            self.map_full = false;
         }
         let committed = self.ledger.lowest_unfinished();
         self.cursor.forget_epochs_below(committed);
@@ -233,6 +242,8 @@ impl<P: Payload> Assignment<P> {
             return None;
         }
         let commit = self.checkpoint()?.into_commit(map_limit);
-        (self.stored.as_ref() != Some(&commit)).then_some(commit)
+        let is_owed = self.stored.as_ref() != Some(&commit);
+        self.retracting &= is_owed;
+        is_owed.then_some(commit)
     }
 }

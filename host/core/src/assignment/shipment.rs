@@ -95,8 +95,12 @@ impl<P: Payload> Shipment<P> {
         self.careful = true;
     }
 
+    pub fn is_answered(&self) -> bool {
+        self.unanswered == 0
+    }
+
     pub fn is_delivered(&self) -> bool {
-        self.unanswered == 0 && self.unsent == self.count && !self.overtaken
+        self.is_answered() && self.unsent == self.count && !self.overtaken
     }
 
     /// Takes over from the shipment before it in the lane.

@@ -51,6 +51,7 @@ impl<P: Payload> Core<P> {
                 None => {
                     assignment.stored = Some(commit);
                     assignment.unconfirmed.clear();
+                    assignment.retracting = false;
                 }
                 Some((_, CommitError::MetadataTooLarge)) => {
                     self.lower_map_limit(commit.metadata.len() / 2);
@@ -75,7 +76,9 @@ impl<P: Payload> Core<P> {
         if !self.commits.in_flight.is_empty() {
             return;
         }
-        let awaited = |a: &Assignment<P>| a.is_sealed() || (a.is_at_end() && a.unfinished() == 0);
+        let awaited = |a: &Assignment<P>| {
+            a.is_sealed() || a.retracting || (a.is_at_end() && a.unfinished() == 0)
+        };
         let routine = self.is_due(self.commits.next_routine);
         if routine {
             self.commits.next_routine = self.now + self.config.commit_interval;
@@ -107,6 +110,10 @@ impl<P: Payload> Core<P> {
         self.commits.next_routine = self.now;
         if limit < self.commits.map_limit {
             self.commits.map_limit = limit;
+            // The limit may now be too low for any map, and then nothing waits for room.
+            for assignment in self.assignments.values_mut() {
+                assignment.map_full = false;
+            }
             self.report(Notice::MapLimitLowered(limit));
         }
     }

@@ -23,6 +23,8 @@ impl<P: Payload> Core<P> {
         let mut interrupt_at = self.now + drain;
         self.stop_runs(Some(epoch), cause, interrupt_at);
         self.halt(epoch, Fetching::Over);
+        // This may be in the midst of an advance that has passed stops and departures already.
+        self.wake_at = Some(self.now);
         let assignment = self.assignment(epoch);
         let mut sealed = false;
         if let Some(earlier) = assignment.departure {
@@ -106,23 +108,27 @@ impl<P: Payload> Core<P> {
             .is_some_and(|end| end.results == Results::Bequeath)
             && self.group.starting.contains_key(&assignment.partition);
         let checkpoint = assignment.checkpoint().filter(|_| bequeaths);
+        // A record that is out of attempts takes its last one again, to learn why it fails.
+        let most = self
+            .config
+            .retry
+            .attempts
+            .map_or(u32::MAX, |all| all.saturating_sub(1));
         for slot in assignment.lanes.iter() {
-            match &slot.state {
-                State::Shipping(shipment) => self.outbox.bytes -= shipment.bytes,
-                _ if slot.attempts_spent > 0 => {
-                    assignment.attempts.insert(slot.offset, slot.attempts_spent);
-                }
-                _ => {}
+            if let State::Shipping(shipment) = &slot.state {
+                self.outbox.bytes -= shipment.bytes;
+            }
+            if slot.attempts_spent > 0 {
+                assignment
+                    .attempts
+                    .insert(slot.offset, slot.attempts_spent.min(most));
             }
         }
-        let own = assignment
-            .unconfirmed
-            .into_iter()
-            .map(Some)
-            .chain([assignment.stored]);
+        let unconfirmed = assignment.unconfirmed.into_iter().map(Some);
         let legacy = self.group.legacies.entry(assignment.partition).or_default();
         legacy.topic = assignment.topic;
         legacy.attempts = assignment.attempts;
-        legacy.uncommitted = checkpoint.map(|checkpoint| (checkpoint, own.collect()));
+        legacy.own_commits = unconfirmed.chain([assignment.stored]).collect();
+        legacy.uncommitted = checkpoint;
     }
 }

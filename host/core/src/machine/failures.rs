@@ -72,10 +72,14 @@ impl<P: Payload> Core<P> {
             self.outbox.bytes -= refused.bytes;
             letter.replace(refused);
         }
-        match fate {
-            Fate::DeadLetter => self.ship(epoch, id, letter),
-            Fate::PipelineStopped => self.shut_down(),
-            Fate::BlockedKey | Fate::DeadLetterRefused => {}
+        if fate == Fate::DeadLetter {
+            return self.ship(epoch, id, letter);
+        }
+        if let Some(after) = self.assignment(epoch).lanes.after(id) {
+            self.move_lane(epoch, after);
+        }
+        if fate == Fate::PipelineStopped {
+            self.shut_down();
         }
     }
 
@@ -146,7 +150,9 @@ impl<P: Payload> Core<P> {
         };
         probing.schedule(&self.config.retry, self.now);
         let next_probe = probing.next_probe;
-        let needs_operator = untried.is_empty() && !tried.is_empty();
+        // While every record runs or backs off, nothing new is known.
+        let needs_operator =
+            untried.is_empty() && (!tried.is_empty() || probing.status.needs_operator);
         if !std::mem::replace(&mut probing.status.needs_operator, needs_operator) && needs_operator
         {
             self.report(Notice::HoldNeedsOperator);

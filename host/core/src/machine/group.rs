@@ -146,10 +146,12 @@ impl<P: Payload> Core<P> {
     pub(super) fn advance_group(&mut self) {
         let lingers =
             |partition: &Partition| self.assignments.values().any(|a| a.partition == *partition);
+        // A client that is to be replaced may hold a commit, which must not meet a new generation.
+        let held = self.group.membership == Membership::Rejoining && !self.assignments.is_empty();
         if let Some(parked) = self
             .group
             .parked
-            .take_if(|parked| !parked.iter().any(lingers))
+            .take_if(|parked| !held && !parked.iter().any(lingers))
         {
             self.actions
                 .push_back(Action::Release(parked.into_iter().collect()));

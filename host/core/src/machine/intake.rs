@@ -84,8 +84,12 @@ impl<P: Payload> Core<P> {
         }
     }
 
+    pub(super) fn buffered_bytes(&self) -> usize {
+        self.assignments.values().map(|a| a.bytes).sum()
+    }
+
     pub(super) fn advance_intake(&mut self) {
-        self.intake.bytes = self.assignments.values().map(|a| a.bytes).sum();
+        self.intake.bytes = self.buffered_bytes();
         let (share, total) = (self.share(), self.intake.bytes);
         for epoch in self.epochs_where(|a| a.fetching == Fetching::On && a.is_at_end()) {
             self.halt(epoch, Fetching::Over);
@@ -157,6 +161,9 @@ struct Share {
 impl Share {
     #[inline]
     fn is_exceeded(self, bytes: usize, total: usize) -> bool {
-        bytes + total > self.half && bytes * self.partitions > self.half
+        // Partitions that filled up while there were fewer hold more than their part, which can
+        // leave the others no more than a record each.
+        let spent = total > 2 * self.half && bytes > 0;
+        bytes + total > self.half && (bytes * self.partitions > self.half || spent)
     }
 }

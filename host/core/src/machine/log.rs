@@ -63,6 +63,7 @@ impl<P: Payload> Core<P> {
             .end()
             .filter(|_| assignment.claim.in_doubt())
         {
+            assignment.retracting = true;
             self.refuse_map(epoch, 0, MapRefusal::BeyondLogEnd { claimed, log_end });
         }
         if self.assignment(epoch).fetching == Fetching::Refused {

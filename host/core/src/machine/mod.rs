@@ -79,8 +79,9 @@ impl<P: Payload> Core<P> {
     pub fn advance(&mut self) {
         self.wake_at = None;
         self.fire_timers();
-        self.advance_departures();
+        // Before departures, which may forget a run that is overdue.
         self.advance_stops();
+        self.advance_departures();
         self.advance_group();
         self.advance_intake();
         self.advance_surveys();
@@ -90,13 +91,19 @@ impl<P: Payload> Core<P> {
 
     /// When to advance again if no input comes first. Ask after polling.
     pub fn wake_at(&self) -> Option<Instant> {
+        // Polling can leave a notice behind, or skip records and so make room for more.
+        if !self.actions.is_empty() || self.intake.bytes != self.buffered_bytes() {
+            return Some(self.now);
+        }
         let timer = self.timers.peek().map(|Reverse((at, _))| *at);
         self.wake_at.into_iter().chain(timer).min()
     }
 
     /// Carry out every action before polling for messages or runs.
     pub fn poll_action(&mut self) -> Option<Action<P>> {
-        self.actions.pop_front()
+        let action = self.actions.pop_front()?;
+        self.outbox.purge_pending &= !matches!(action, Action::Purge);
+        Some(action)
     }
 
     pub fn counters(&self) -> &Counters {

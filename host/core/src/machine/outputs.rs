@@ -23,6 +23,8 @@ pub struct Outbox {
     unsent: VecDeque<Ticket>,
     /// Of every shipment.
     pub bytes: usize,
+    /// The driver has yet to see an [`Action::Purge`], so its answers are for tickets that are void.
+    pub purge_pending: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -64,6 +66,9 @@ impl<P: Payload> Core<P> {
 
     /// The answer to a message that was polled since the last [`Action::Purge`].
     pub fn handle_delivery(&mut self, ticket: Ticket, delivery: Delivery<P>) {
+        if self.outbox.purge_pending {
+            return;
+        }
         let message = self.outbox.messages.remove(ticket.0);
         let Message {
             epoch, slot: id, ..
@@ -100,7 +105,9 @@ impl<P: Payload> Core<P> {
 
     /// Gives up on every message that the producers hold, and sends again those that still count.
     pub fn purge(&mut self) {
-        self.actions.push_back(Action::Purge);
+        if !std::mem::replace(&mut self.outbox.purge_pending, true) {
+            self.actions.push_back(Action::Purge);
+        }
         self.outbox.unsent.clear();
         let purged: Vec<Message> = self.outbox.messages.drain().collect();
         for message in &purged {
@@ -132,7 +139,7 @@ impl<P: Payload> Core<P> {
         self.outbox.bytes += shipment.bytes;
         let lanes = &mut self.assignment(epoch).lanes;
         shipment.careful |= lanes.before(id).is_some_and(|before| match &before.state {
-            State::Shipping(before) => before.careful,
+            State::Shipping(before) => !before.lets_next_start(),
             _ => true,
         });
         lanes[id].state = State::Shipping(shipment);
@@ -153,8 +160,13 @@ impl<P: Payload> Core<P> {
     }
 
     /// Sends what the record can send now. If it is done, goes on down its lane.
-    fn move_lane(&mut self, epoch: Epoch, mut id: SlotId) {
+    pub(super) fn move_lane(&mut self, epoch: Epoch, mut id: SlotId) {
         let assignment = self.assignments.get_mut(&epoch).expect("the epoch is live");
+        let before = assignment.lanes.before(id);
+        if before.is_some_and(|before| !matches!(before.state, State::Shipping(_))) {
+            self.outbox.bytes -= strand(&mut assignment.lanes, id);
+            return;
+        }
         loop {
             let at_head = assignment.lanes.before(id).is_none();
             let Some(current) = shipment(&mut assignment.lanes, id) else {
@@ -206,6 +218,20 @@ fn shipment<P: Payload>(lanes: &mut Lanes<P>, id: SlotId) -> Option<&mut Shipmen
         State::Shipping(shipment) => Some(shipment),
         _ => None,
     }
+}
+
+/// Drops the shipments from `id` on, behind a record that is blocked, and returns their bytes. They
+/// can never be done, and would hold the output budget for good.
+fn strand<P: Payload>(lanes: &mut Lanes<P>, id: SlotId) -> usize {
+    let (mut bytes, mut next) = (0, Some(id));
+    while let Some(id) = next
+        && let Some(shipment) = shipment(lanes, id).filter(|shipment| shipment.is_answered())
+    {
+        bytes += shipment.bytes;
+        lanes[id].state = State::Waiting;
+        next = lanes.after(id);
+    }
+    bytes
 }
 
 /// Every shipment behind a careful one is careful, so the walk ends at the first that is.

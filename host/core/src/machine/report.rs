@@ -47,8 +47,7 @@ impl<P: Payload> Core<P> {
             || !self.outbox.messages.is_empty()
             || !self.commits.in_flight.is_empty()
             || !self.group.starting.is_empty()
-            || self.runs.paused
-            || self.hold.probing().is_some();
+            || self.runs.paused;
         if active {
             return Finish::Working;
         }
@@ -61,11 +60,11 @@ impl<P: Payload> Core<P> {
                     .is_some_and(|(full, _)| full == *epoch);
             let moves = assignment.departure.is_some()
                 || assignment.messages > 0
+                || assignment.owed_commit(self.commits.map_limit).is_some()
                 || assignment.has_work()
-                || assignment.claim.in_doubt()
+                || assignment.awaits_verdict()
                 || !(full || assignment.is_at_end())
-                || count(assignment, is_retrying) > 0
-                || assignment.owed_commit(self.commits.map_limit).is_some();
+                || count(assignment, is_retrying) > 0;
             let blocked = count(assignment, is_blocked) > 0;
             if moves || (!blocked && (full || assignment.unfinished() > 0)) {
                 return Finish::Working;

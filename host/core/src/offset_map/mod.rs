@@ -102,14 +102,17 @@ impl OffsetMap {
         }
     }
 
-    /// Drops the highest ranges until the rest takes at most `bits`. Dropping from the top keeps
+    /// Drops the highest offsets until the rest takes at most `bits`. Dropping from the top keeps
     /// what is done a prefix of each lane.
     pub(crate) fn shorten(&mut self, committed: Offset, bits: u64) {
         let fits = |count: usize| Layout::of(&self.done[..count], committed).bits <= bits;
         if !fits(self.done.len()) {
             let counts: Vec<usize> = (1..=self.done.len()).collect();
             let kept = counts.partition_point(|&count| fits(count));
-            self.done.truncate(kept);
+            // A bit set may reach further, into a range that a long gap has made too costly.
+            let by_runs = kept.checked_sub(1).map(|last| self.done[last].end);
+            let by_bits = committed.saturating_add_unsigned(bits);
+            self.cut(by_runs.map_or(by_bits, |end| end.max(by_bits)));
         }
     }
 }

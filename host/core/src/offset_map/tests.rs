@@ -65,7 +65,9 @@ proptest! {
         let mut map = whole.clone();
         map.shorten(0, capacity_bits(limit).unwrap());
         prop_assert!(map.encode(0).len() <= limit);
-        prop_assert!(whole.done.starts_with(&map.done));
+        let mut lowest = whole;
+        lowest.cut(map.done.last().map_or(0, |last| last.end));
+        prop_assert_eq!(map, lowest);
     }
 }
 
