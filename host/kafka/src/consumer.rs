@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use rdkafka::bindings::{RD_KAFKA_OFFSET_BEGINNING, RD_KAFKA_OFFSET_END};
+use rdkafka::bindings::RD_KAFKA_OFFSET_BEGINNING;
 use rdkafka::consumer::Consumer as _;
 use tracing::debug;
 use wasmill_core::{Commit, CommitError, Epoch, Offset, Partition, Position, Rebalance};
@@ -210,30 +210,30 @@ impl Consumer {
             return Ok(false);
         }
         self.restart_stopped()?;
-        // Only a change of a fetcher's state wakes the thread that fetches, and resuming is none.
-        // So go to the end first, which is one, and to the real position once resumed.
-        let seeking = self
-            .assigned
-            .iter()
-            .filter(|(_, a)| is_seeking(a))
-            .map(|(p, _)| p);
-        let started = self.seek_each(&List::at(seeking, RD_KAFKA_OFFSET_END.into()))?;
+        // Never seek to the log's end, not even in passing. If anything overtakes the lookup,
+        // librdkafka repeats it later and jumps there, and the records between would count as a gap.
+        let start = Position::at(RD_KAFKA_OFFSET_BEGINNING.into());
+        let mut targets = BTreeMap::new();
+        for (partition, assigned) in &self.assigned {
+            if let State::Seeking(_, from) = assigned.state {
+                targets.insert(partition.clone(), from.unwrap_or(start));
+            }
+        }
+        let list =
+            |targets: &BTreeMap<_, _>| List::new(targets.iter().map(|(p, &to)| (p, to, &[][..])));
+        let started = self.seek_each(&list(&targets))?;
         if !started.is_empty() {
             self.client.resume(&List::at(&started, 0))?;
-            let start = Position::at(RD_KAFKA_OFFSET_BEGINNING.into());
-            let targets =
-                started
-                    .iter()
-                    .filter_map(|partition| match self.assigned[partition].state {
-                        State::Seeking(_, from) => {
-                            Some((partition, from.unwrap_or(start), &[][..]))
-                        }
-                        _ => None,
-                    });
-            for partition in self.seek_each(&List::new(targets))? {
-                if let State::Seeking(epoch, from) = self.assigned[&partition].state {
-                    self.set_state(&partition, State::Fetching(epoch, from));
-                }
+            // Only a change of a fetcher's state wakes the thread that fetches, before its next
+            // turn within a second. Resuming is none, but a seek to an offset above 0 is.
+            targets.retain(|partition, to| to.offset > 0 && started.contains(partition));
+            if !targets.is_empty() {
+                self.seek_each(&list(&targets))?;
+            }
+        }
+        for partition in started {
+            if let State::Seeking(epoch, from) = self.assigned[&partition].state {
+                self.set_state(&partition, State::Fetching(epoch, from));
             }
         }
         Ok(self.assigned.values().any(is_seeking))

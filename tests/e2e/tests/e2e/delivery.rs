@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use wasmill_e2e::{Pipeline, Record, now_ms, number, numbered, obeying};
+use wasmill_e2e::{Pipeline, Proxy, Record, now_ms, number, numbered, obeying};
 
 /// Makes one record in `every` wait, so that records finish out of order.
 pub fn some_slow(
@@ -218,4 +218,23 @@ fn back_pressure_that_outlasts_the_poll_interval_keeps_the_membership() {
         pipeline.history().tally().to_string(),
         "4000 records, 0 lost, 0 repeated, 0 out of order"
     );
+}
+
+/// librdkafka repeats a lookup of the log end that a seek overtook, half a second later, and then
+/// jumps there. So the fetching has to last longer than that, on a broker that is not quick.
+#[test]
+fn a_backlog_that_takes_seconds_to_fetch_is_read_to_its_end() {
+    let mut pipeline = Pipeline::new(8);
+    let proxy = Proxy::to(&pipeline.kafka);
+    pipeline.set("kafka.bootstrap.servers", proxy.bootstrap());
+    pipeline
+        .set("kafka.queued.max.messages.kbytes", "64")
+        .set("processing.buffer", "256KiB");
+    pipeline
+        .set("processing.concurrency", 8)
+        .set("config.sleep", "1");
+    let writer = pipeline.input.writer(&[("batch.size", "16384")]);
+    writer.send((0..10_000).map(|n| Record::new(n.to_string(), format!("{n:<1000}"))));
+    pipeline.run_to_end();
+    pipeline.history().assert_promises_kept();
 }
