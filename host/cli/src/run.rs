@@ -1,6 +1,6 @@
 //! `wasmill run`: one pipeline, until it is stopped or reaches its end.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::Result;
@@ -74,7 +74,9 @@ pub async fn run(args: Args, progress: Progress) -> Result<()> {
 async fn start(args: &Args, host: &Host, manifest: &Manifest) -> Result<Pipeline> {
     let mut server = None;
     if let Some(address) = &args.listen {
-        let address = server.insert(Server::bind(address).await?).address();
+        let address = server
+            .insert(Server::bind(address, &manifest.name).await?)
+            .address();
         info!(%address, "listening");
     }
     let handler = host.load(manifest).await?;
@@ -136,7 +138,15 @@ impl Args {
                     ..Manifest::default()
                 }
             }
-            (path, _) => Manifest::load(path.as_deref().unwrap_or("wasmill.toml".as_ref()))?,
+            (Some(path), _) => Manifest::load(path)?,
+            (None, _) => {
+                let path = Path::new("wasmill.toml");
+                anyhow::ensure!(
+                    path.exists(),
+                    "there is no wasmill.toml here: name a manifest, or give --wasm, --brokers and --input"
+                );
+                Manifest::load(path)?
+            }
         };
         manifest.name = self.name.clone().unwrap_or(manifest.name);
         manifest.component = self.wasm.clone().unwrap_or(manifest.component);

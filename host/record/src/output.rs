@@ -68,7 +68,7 @@ impl Output {
 pub struct Message<'a> {
     pub key: Option<&'a [u8]>,
     pub value: Option<&'a [u8]>,
-    /// Milliseconds since the Unix epoch. `None` is stamped with the time of writing.
+    /// Milliseconds since the Unix epoch.
     pub timestamp: Option<i64>,
     input: &'a Record,
     headers: Option<&'a [OwnedHeader]>,

@@ -41,10 +41,11 @@ impl Routes {
     }
 
     #[inline]
-    pub fn message<'a>(&self, output: &'a Output, input: &'a Record) -> Message<'a> {
+    pub fn message<'a>(&self, output: &'a Output, input: &'a Record, now_ms: i64) -> Message<'a> {
         let mut message = output.resolve(input);
         if self.timestamps == Timestamps::Now {
-            message.timestamp = output.overrides.as_ref().and_then(|set| set.timestamp);
+            let set = output.overrides.as_ref().and_then(|set| set.timestamp);
+            message.timestamp = set.or(Some(now_ms));
         }
         message
     }
@@ -58,7 +59,7 @@ impl Routes {
         };
         for output in outputs {
             let (limits, topic) = &self.topics[output.topic()];
-            let message = self.message(output, input);
+            let message = self.message(output, input, now_ms);
             let (size, limit) = (message.size(), limits.max_bytes);
             weighed.bytes += size;
             match limits.judge(&message, size, now_ms) {

@@ -20,18 +20,21 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 #[derive(Clone)]
 pub struct Server {
     address: SocketAddr,
+    name: String,
     pipeline: Arc<OnceLock<Pipeline>>,
 }
 
 type Reply<T> = Result<T, (StatusCode, String)>;
 
 impl Server {
-    pub async fn bind(address: &str) -> Result<Self> {
+    /// `name` is that of the pipeline to come.
+    pub async fn bind(address: &str, name: &str) -> Result<Self> {
         let context =
             || format!("cannot listen on {address}; give a free address such as 127.0.0.1:9464");
         let listener = TcpListener::bind(address).await.with_context(context)?;
         let server = Self {
             address: listener.local_addr()?,
+            name: name.to_owned(),
             pipeline: Arc::default(),
         };
         let routes = Router::new()
@@ -56,8 +59,14 @@ impl Server {
     }
 
     async fn status(&self) -> Reply<Status> {
-        let pipeline = self.pipeline.get().ok_or_else(|| unavailable("starting"))?;
-        pipeline.status().await.map_err(unavailable)
+        match self.pipeline.get() {
+            Some(pipeline) => pipeline.status().await.map_err(unavailable),
+            None => Ok(Status {
+                name: self.name.clone(),
+                healthy: true,
+                ..Status::default()
+            }),
+        }
     }
 }
 
@@ -69,7 +78,7 @@ async fn serve_metrics(State(server): State<Server>) -> Reply<impl IntoResponse>
 }
 
 async fn serve_health(State(server): State<Server>) -> Reply<&'static str> {
-    if server.pipeline.get().is_some() && !server.status().await?.healthy {
+    if !server.status().await?.healthy {
         return Err(unavailable(
             "a partition makes no progress, for no known cause",
         ));

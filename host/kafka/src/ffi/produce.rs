@@ -79,11 +79,11 @@ impl Topic {
             ),
             argument(RD_KAFKA_VTYPE_KEY, memory(key)),
             argument(RD_KAFKA_VTYPE_VALUE, memory(value)),
-            // librdkafka reads 0 as the current time.
+            // -1 is no timestamp. librdkafka turns 0 into the current time.
             argument(
                 RD_KAFKA_VTYPE_TIMESTAMP,
                 Argument {
-                    i64_: timestamp.unwrap_or(0),
+                    i64_: timestamp.unwrap_or(-1),
                 },
             ),
             argument(

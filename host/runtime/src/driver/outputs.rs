@@ -55,12 +55,12 @@ impl Lateness {
 
 impl Driver {
     pub(super) fn send_outputs(&mut self) -> Result<()> {
+        let now_ms = jiff::Timestamp::now().as_millisecond();
         while let Some(outgoing) = self.core.poll_send() {
             let letter;
             let (topic, output) = match outgoing.content {
                 Content::Output { outputs, index } => (outputs[index].topic(), &outputs[index]),
                 Content::DeadLetter { failure, attempts } => {
-                    let now_ms = jiff::Timestamp::now().as_millisecond();
                     letter = dead_letter::compose(
                         outgoing.origin,
                         outgoing.record,
@@ -72,7 +72,7 @@ impl Driver {
                 }
             };
             self.lateness.note_sent(outgoing.ticket, topic);
-            let message = self.routes.message(output, outgoing.record);
+            let message = self.routes.message(output, outgoing.record, now_ms);
             self.producer
                 .send(outgoing.ticket, topic, &message, outgoing.alone)?;
         }

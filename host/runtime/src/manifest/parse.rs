@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -19,7 +20,7 @@ pub fn read(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read the manifest {name}; give its path, or make a project with `wasmill new`"))?;
+        .with_context(|| format!("cannot read the manifest {name}"))?;
     ensure!(
         bytes.len() as u64 <= MAX_BYTES,
         "the manifest {name} is larger than the limit of 1 MiB"
@@ -29,40 +30,71 @@ pub fn read(path: &Path) -> Result<String> {
 }
 
 pub fn parse(text: &str, environment: impl Fn(&str) -> Option<String>) -> Result<Manifest> {
-    // toml's own message quotes the line, which may hold a password.
-    let at = |offset: usize| format!("line {}", text[..offset].split('\n').count());
-    let explain = |error: toml::de::Error| match error.span().filter(|span| span.end > 0) {
-        Some(span) => anyhow!("{}: {}", at(span.start), error.message()),
-        None => anyhow!("{}", error.message()),
-    };
-    let mut table = DeTable::parse(text).map_err(explain)?;
-
-    // Filled in after parsing, so that a variable's value is only ever a value.
+    let mut table = DeTable::parse(text).map_err(|error| explain(text, &error, &[]))?;
     let variable = Regex::new(r"\$(\$?)\{(\w+)\}").expect("the pattern is valid");
-    let mut values: Vec<&mut Spanned<DeValue>> =
-        table.get_mut().iter_mut().map(|(_, value)| value).collect();
-    while let Some(value) = values.pop() {
-        let start = value.span().start;
+    let mut keys = Vec::new();
+    let mut values = entries(table.get_mut());
+    while let Some((key, value)) = values.pop() {
+        let span = value.span();
         match value.get_mut() {
-            DeValue::Table(table) => values.extend(table.iter_mut().map(|(_, value)| value)),
-            DeValue::Array(array) => values.extend(array.iter_mut()),
+            DeValue::Table(table) => {
+                values.extend(entries(table));
+                continue;
+            }
+            DeValue::Array(array) => {
+                values.extend(array.iter_mut().map(|value| (key.clone(), value)))
+            }
+            // Filled in after parsing, so that a variable's value is only ever a value.
             DeValue::String(string) => {
-                let mut unset = None;
-                let filled = variable.replace_all(string, |found: &Captures| match &found[1] {
-                    "" => environment(&found[2])
-                        .unwrap_or_else(|| unset.insert(found[2].to_owned()).clone()),
-                    _ => found[0][1..].to_owned(),
-                });
-                if let Some(name) = unset {
-                    return Err(anyhow!(
-                        "{}: the environment variable {name} is not set",
-                        at(start)
-                    ));
-                }
-                *string = filled.into_owned().into();
+                let filled = fill(string, &variable, &environment);
+                *string = filled
+                    .with_context(|| format!("line {}", line(text, span.start)))?
+                    .into();
             }
             _ => {}
         }
+        keys.push((span, key));
     }
-    Manifest::deserialize(Deserializer::from(table)).map_err(explain)
+    Manifest::deserialize(Deserializer::from(table)).map_err(|error| explain(text, &error, &keys))
+}
+
+fn entries<'a, 'i>(table: &'a mut DeTable<'i>) -> Vec<(String, &'a mut Spanned<DeValue<'i>>)> {
+    table
+        .iter_mut()
+        .map(|(key, value)| (key.get_ref().to_string(), value))
+        .collect()
+}
+
+/// Replaces each `${NAME}` by the variable's value, and `$${NAME}` by `${NAME}`.
+fn fill(
+    text: &str,
+    variable: &Regex,
+    environment: impl Fn(&str) -> Option<String>,
+) -> Result<String> {
+    let mut unset = None;
+    let filled = variable.replace_all(text, |found: &Captures| match &found[1] {
+        "" => environment(&found[2]).unwrap_or_else(|| unset.insert(found[2].to_owned()).clone()),
+        _ => found[0][1..].to_owned(),
+    });
+    match unset {
+        Some(name) => Err(anyhow!("the environment variable {name} is not set")),
+        None => Ok(filled.into_owned()),
+    }
+}
+
+/// Names the line and the key. toml's own message quotes the line, which may hold a password.
+fn explain(text: &str, error: &toml::de::Error, keys: &[(Range<usize>, String)]) -> anyhow::Error {
+    let message = error.message();
+    let Some(span) = error.span().filter(|span| span.end > 0) else {
+        return anyhow!("{message}");
+    };
+    let line = line(text, span.start);
+    match keys.iter().find(|(value, _)| value.contains(&span.start)) {
+        Some((_, key)) => anyhow!("line {line}, `{key}`: {message}"),
+        None => anyhow!("line {line}: {message}"),
+    }
+}
+
+fn line(text: &str, offset: usize) -> usize {
+    text[..offset].split('\n').count()
 }

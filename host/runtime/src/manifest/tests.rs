@@ -57,7 +57,7 @@ fn a_bad_value_is_named_by_its_line_or_key() {
     assert!(error("[retry]\natempts = 3").starts_with("line 6: unknown field `atempts`"));
     assert_eq!(
         error("[retry]\nattempts = 0"),
-        "line 6: expected a number from 1, or \"unlimited\""
+        "line 6, `attempts`: expected a number from 1, or \"unlimited\""
     );
     assert!(error("[limits]\ntimeout = '0s'").starts_with("[limits] timeout must be"));
     assert!(error("[output]\ntopics = ['orders']").contains("its own output"));
