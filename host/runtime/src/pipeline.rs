@@ -42,7 +42,7 @@ impl Pipeline {
             .name("driver".into())
             .spawn(move || {
                 let _executor = executor.enter();
-                let _span = tracing::info_span!("pipeline", name = manifest.name).entered();
+                let _span = tracing::info_span!("pipeline", pipeline = manifest.name).entered();
                 let inbox = Inbox::new(own_sender, std::thread::current());
                 let (status, result) = match Driver::new(&manifest, handler, checked, inbox, inputs)
                 {

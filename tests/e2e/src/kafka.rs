@@ -61,9 +61,13 @@ impl Kafka {
     }
 
     pub fn at(bootstrap: &str) -> Self {
+        let mut config = client_config(bootstrap);
+        // The client keeps asking the broker that it asked last until a request times out, even
+        // if that broker is frozen.
+        config.set("socket.timeout.ms", "4000");
         Self {
             bootstrap: bootstrap.into(),
-            admin: Arc::new(client_config(bootstrap).create().unwrap()),
+            admin: Arc::new(config.create().unwrap()),
         }
     }
 

@@ -64,7 +64,12 @@ impl Topic {
 
     /// The codec of a partition's first batch, as `compression.type` names it.
     pub fn codec(&self, partition: i32) -> &'static str {
-        wire::codec(&self.leader_address(partition), &self.name, partition).unwrap()
+        wire::codec(&self.stored_bytes(partition))
+    }
+
+    /// A partition's first batches, for what no client library shows.
+    pub fn stored_bytes(&self, partition: i32) -> Vec<u8> {
+        wire::fetch(&self.leader_address(partition), &self.name, partition).unwrap()
     }
 
     pub fn setting(&self, name: &str) -> String {

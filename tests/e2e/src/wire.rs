@@ -97,8 +97,8 @@ pub(crate) fn produce(
     call(leader, Api::Produce, 7, request)?.only()?.error()
 }
 
-/// The codec of the partition's first batch.
-pub(crate) fn codec(leader: &str, topic: &str, partition: i32) -> io::Result<&'static str> {
+/// The start of the partition's log, as it is stored.
+pub(crate) fn fetch(leader: &str, topic: &str, partition: i32) -> io::Result<Vec<u8>> {
     let (no_replica, wait_ms, min_bytes, max_bytes) = (-1, 0, 1, 1 << 20);
     let request = Bytes::default()
         .i32(no_replica)
@@ -112,9 +112,15 @@ pub(crate) fn codec(leader: &str, topic: &str, partition: i32) -> io::Result<&'s
     let mut reply = call(leader, Api::Fetch, 10, request)?;
     reply.skip(4).error()?;
     reply.skip(4).only()?.error()?;
-    // Three offsets, no aborted transactions, the batches' size, a batch header up to its attributes.
-    let attributes = reply.skip(24 + 4 + 4 + 21).i16();
-    Ok(["none", "gzip", "snappy", "lz4", "zstd"][attributes as usize & 7])
+    // Three offsets, and no aborted transactions.
+    let size = reply.skip(24 + 4).i32();
+    Ok(reply.take(size as usize).to_vec())
+}
+
+/// The codec of the first of these batches.
+pub(crate) fn codec(batches: &[u8]) -> &'static str {
+    const LOW_BYTE_OF_ATTRIBUTES: usize = 22;
+    ["none", "gzip", "snappy", "lz4", "zstd"][usize::from(batches[LOW_BYTE_OF_ATTRIBUTES] & 7)]
 }
 
 pub(crate) fn batch(record: &Record) -> Vec<u8> {

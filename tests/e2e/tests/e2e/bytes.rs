@@ -105,7 +105,8 @@ fn a_header_name_may_hold_a_nul() {
     let record = Record::new("k", "v").at(1).with_header("a\0b", "1");
     pipeline.input.send_exactly(0, [record]);
     pipeline.run_to_end();
-    assert_eq!(pipeline.output.texts(), ["v"]);
+    // librdkafka would show the name only up to the NUL. The bytes between are lengths, doubled.
+    assert!(pipeline.output.stored_bytes(0).ends_with(b"\x06a\0b\x021"));
 }
 
 #[test]

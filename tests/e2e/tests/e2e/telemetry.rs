@@ -93,8 +93,8 @@ fn a_trap_is_logged_as_json_with_its_record_its_message_and_its_backtrace() {
         &*pipeline.input.name,
         r#""offset":1"#,
         "panicked",
-        "puppet",
-        "backtrace",
+        "told to trap",
+        r"\n    at ",
     ];
     let report = exit
         .stderr
