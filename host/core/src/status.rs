@@ -39,6 +39,8 @@ pub struct Status {
     pub calls_in_flight: usize,
     pub outputs_in_flight: usize,
     pub buffered_bytes: usize,
+    /// Of the outputs and dead letters that are not done yet.
+    pub output_bytes: usize,
     /// The output budget is spent, so no call starts.
     pub outputs_full: bool,
     pub partitions: Vec<PartitionStatus>,

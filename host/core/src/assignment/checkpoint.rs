@@ -28,12 +28,14 @@ impl Checkpoint {
     }
 }
 
+/// Attempts spent, by offset and leader epoch: after a truncation an offset is another record's.
+pub type Attempts = BTreeMap<(Offset, Option<i32>), u32>;
+
 /// What this member still knows of a partition when its next assignment there begins.
 #[derive(Default)]
 pub struct Legacy {
     pub topic: TopicId,
-    /// Attempts spent, by offset.
-    pub attempts: BTreeMap<Offset, u32>,
+    pub attempts: Attempts,
     /// What the broker may store if no other member has committed since.
     pub own_commits: Vec<Option<Commit>>,
     /// Progress that may not have been committed.
@@ -46,7 +48,7 @@ pub struct Legacy {
 pub struct Resumption {
     /// `None` is the log's start.
     pub checkpoint: Option<Checkpoint>,
-    pub attempts: BTreeMap<Offset, u32>,
+    pub attempts: Attempts,
     pub refusal: Option<MapRefusal>,
 }
 
@@ -64,14 +66,11 @@ impl Legacy {
         if is_own && self.uncommitted.is_some() {
             (checkpoint, refusal) = (self.uncommitted, None);
         }
-        if let Some(end) = self.truncated_at {
-            self.attempts.split_off(&end);
-            // Another member's commit may speak of the records that were written since.
-            if is_own && let Some(checkpoint) = &mut checkpoint {
-                checkpoint.map.cut(end);
-                if checkpoint.position.offset >= end {
-                    checkpoint.position = Position::at(end);
-                }
+        // Another member's commit may speak of the records that were written since.
+        if is_own && let (Some(end), Some(checkpoint)) = (self.truncated_at, &mut checkpoint) {
+            checkpoint.map.cut(end);
+            if checkpoint.position.offset >= end {
+                checkpoint.position = Position::at(end);
             }
         }
         Resumption {

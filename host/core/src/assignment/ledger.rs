@@ -73,15 +73,16 @@ impl Ledger {
         fits(self)
     }
 
-    /// Works the size bound out afresh if that can lower it, and returns whether it did so.
-    pub fn tighten(&mut self) -> bool {
-        if std::mem::take(&mut self.slack) == 0 {
-            return false;
-        }
+    /// Whether working the size bound out afresh can lower it.
+    pub fn is_loose(&self) -> bool {
+        self.slack > 0
+    }
+
+    pub fn tighten(&mut self) {
         self.words.retain(|word| word.bits != 0);
         let done = self.done_below(self.started_end);
         self.bound = SizeBound::of(&done, self.unfinished as u64);
-        true
+        self.slack = 0;
     }
 
     /// Marks `offset`, which is not below `next`, unfinished.

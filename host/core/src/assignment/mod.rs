@@ -7,12 +7,12 @@ pub mod lanes;
 mod ledger;
 pub mod shipment;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Instant;
 
 use crate::{Commit, Fetched, Offset, OffsetMap, Partition, Payload, Start, TopicId};
-use checkpoint::{Checkpoint, Resumption};
+use checkpoint::{Attempts, Checkpoint, Resumption};
 use claim::Claim;
 use cursor::Cursor;
 use lanes::{Lanes, Slot, SlotId};
@@ -35,7 +35,7 @@ pub struct Assignment<P: Payload> {
     ledger: Ledger,
     pub lanes: Lanes<P>,
     /// Attempts that an earlier assignment spent on records that have not started in this one.
-    pub attempts: BTreeMap<Offset, u32>,
+    pub attempts: Attempts,
 
     /// Of the queue and the lanes.
     pub bytes: usize,
@@ -138,6 +138,10 @@ impl<P: Payload> Assignment<P> {
         self.queue.len() + self.lanes.len()
     }
 
+    pub fn lowest_unfinished(&self) -> Offset {
+        self.ledger.lowest_unfinished()
+    }
+
     /// Whether it may have a record to start.
     pub fn has_work(&self) -> bool {
         self.departure.is_none()
@@ -170,9 +174,9 @@ impl<P: Payload> Assignment<P> {
             return None;
         }
         self.ledger.start(offset);
-        let attempts_spent = self.attempts.remove(&offset).unwrap_or(0);
         let fetched = self.queue.pop_front()?;
-        Some(self.lanes.push(fetched, attempts_spent))
+        let attempts_spent = self.attempts.remove(&(offset, fetched.leader_epoch));
+        Some(self.lanes.push(fetched, attempts_spent.unwrap_or(0)))
     }
 
     /// Moves the ledger up to the first record that has to run, or else to the cursor.
@@ -203,6 +207,18 @@ impl<P: Payload> Assignment<P> {
         (slot, after)
     }
 
+    /// Whether a full map may prove to have room, once it is measured afresh.
+    pub fn may_have_map_room(&self) -> bool {
+        self.map_full && self.ledger.is_loose()
+    }
+
+    pub fn measure_map(&mut self) {
+        if self.may_have_map_room() {
+            self.ledger.tighten();
+            self.map_full = false;
+        }
+    }
+
     /// Its progress, or `None` while it does not know where the log starts.
     pub fn checkpoint(&mut self) -> Option<Checkpoint> {
         let next = self.cursor.next()?;
@@ -210,9 +226,6 @@ impl<P: Payload> Assignment<P> {
             self.skip_claimed();
             self.ledger
                 .pass_to(self.queue.front().map_or(next, |front| front.offset));
-        }
-        if self.map_full && self.ledger.tighten() {
-            self.map_full = false;
         }
         let committed = self.ledger.lowest_unfinished();
         self.cursor.forget_epochs_below(committed);

@@ -15,6 +15,8 @@ pub struct Commits {
     /// The configured limit, or a lower one that the broker has taught.
     pub map_limit: usize,
     pub in_flight: Vec<(Epoch, Partition, Commit)>,
+    /// Whether a revoke was open when that was sent.
+    sent_while_releasing: bool,
     next_routine: Instant,
     next_urgent: Instant,
 }
@@ -24,6 +26,7 @@ impl Commits {
         Self {
             map_limit: config.map_limit,
             in_flight: Vec::new(),
+            sent_while_releasing: false,
             next_routine: now + config.commit_interval,
             next_urgent: now,
         }
@@ -57,8 +60,9 @@ impl<P: Payload> Core<P> {
                     self.lower_map_limit(commit.metadata.len() / 2);
                 }
                 // The client would send it again under the group's new generation, and the broker
-                // does not check who owns the partition.
-                Some((_, CommitError::Fenced)) if self.group.is_releasing() => {
+                // does not check who owns the partition. But a commit from before the revoke was
+                // fenced only by the generation that brought the revoke.
+                Some((_, CommitError::Fenced)) if self.commits.sent_while_releasing => {
                     if assignment
                         .departure
                         .is_some_and(|end| end.results == Results::Commit)
@@ -83,6 +87,9 @@ impl<P: Payload> Core<P> {
         if routine {
             self.commits.next_routine = self.now + self.config.commit_interval;
             self.is_due(self.commits.next_routine);
+            self.assignments
+                .values_mut()
+                .for_each(Assignment::measure_map);
         } else if !self.assignments.values().any(awaited) || !self.is_due(self.commits.next_urgent)
         {
             return;
@@ -102,6 +109,7 @@ impl<P: Payload> Core<P> {
             }
         }
         if !request.is_empty() {
+            self.commits.sent_while_releasing = self.group.is_releasing();
             self.actions.push_back(Action::Commit(request));
         }
     }

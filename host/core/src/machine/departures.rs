@@ -106,7 +106,9 @@ impl<P: Payload> Core<P> {
         let bequeaths = assignment
             .departure
             .is_some_and(|end| end.results == Results::Bequeath)
-            && self.group.starting.contains_key(&assignment.partition);
+            && self.group.starting.contains_key(&assignment.partition)
+            // Its heir must find the refused map, to replace it.
+            && !assignment.retracting;
         let checkpoint = assignment.checkpoint().filter(|_| bequeaths);
         // A record that is out of attempts takes its last one again, to learn why it fails.
         let most = self
@@ -119,9 +121,10 @@ impl<P: Payload> Core<P> {
                 self.outbox.bytes -= shipment.bytes;
             }
             if slot.attempts_spent > 0 {
+                let record = (slot.offset, assignment.cursor.epoch_at(slot.offset));
                 assignment
                     .attempts
-                    .insert(slot.offset, slot.attempts_spent.min(most));
+                    .insert(record, slot.attempts_spent.min(most));
             }
         }
         let unconfirmed = assignment.unconfirmed.into_iter().map(Some);

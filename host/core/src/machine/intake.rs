@@ -60,12 +60,11 @@ impl<P: Payload> Core<P> {
             self.intake.waiting_for = Some((epoch, self.now));
         }
         let rewritten = assignment.claim.is_contradicted_by(offset, leader_epoch);
-        let unsettled = !assignment.fetched_any || assignment.claim.in_doubt();
+        if !assignment.fetched_any || assignment.claim.in_doubt() {
+            self.fetch_answered(epoch, log_end());
+        }
         if rewritten {
             self.refuse_map(epoch, offset, MapRefusal::Rewritten(offset));
-        }
-        if unsettled {
-            self.fetch_answered(epoch, log_end());
         }
     }
 
@@ -99,7 +98,7 @@ impl<P: Payload> Core<P> {
         for epoch in self.epochs_where(|a| a.fetching == Fetching::Full && has_room(a)) {
             self.fetch(epoch);
         }
-        let Some((epoch, since)) = self.intake.waiting_for else {
+        let Some((epoch, _)) = self.intake.waiting_for else {
             return;
         };
         let still_full = self.assignments.get(&epoch).is_some_and(|a| {
@@ -107,17 +106,22 @@ impl<P: Payload> Core<P> {
             a.fetching == Fetching::On && share.is_exceeded(a.bytes + a.bytes / 16, total)
         });
         if still_full {
-            let others = |(other, a): (&Epoch, &Assignment<P>)| {
-                *other != epoch && a.fetching == Fetching::On
-            };
-            let busy = self.assignments.values().any(Assignment::has_work);
-            let patience = if busy { PATIENCE } else { IDLE_PATIENCE };
-            if !self.assignments.iter().any(others) || !self.is_due(since + patience) {
+            if self.patience_ends().is_none_or(|end| end > self.now) {
                 return;
             }
             self.halt(epoch, Fetching::Full);
         }
         self.intake.waiting_for = None;
+    }
+
+    /// When the full partition is halted, if it keeps others waiting. Handing out the last of the
+    /// work brings that forward.
+    pub(super) fn patience_ends(&self) -> Option<Instant> {
+        let (full, since) = self.intake.waiting_for?;
+        let mut others = self.assignments.iter().filter(|(epoch, _)| **epoch != full);
+        others.find(|(_, a)| a.fetching == Fetching::On)?;
+        let busy = self.assignments.values().any(Assignment::has_work);
+        Some(since + if busy { PATIENCE } else { IDLE_PATIENCE })
     }
 
     pub(super) fn fetch(&mut self, epoch: Epoch) {

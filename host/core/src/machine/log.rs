@@ -63,7 +63,6 @@ impl<P: Payload> Core<P> {
             .end()
             .filter(|_| assignment.claim.in_doubt())
         {
-            assignment.retracting = true;
             self.refuse_map(epoch, 0, MapRefusal::BeyondLogEnd { claimed, log_end });
         }
         if self.assignment(epoch).fetching == Fetching::Refused {
@@ -85,11 +84,14 @@ impl<P: Payload> Core<P> {
         }
     }
 
-    /// Stops believing the inherited map from offset `from` on.
+    /// Stops believing the inherited map from offset `from` on. One that is in doubt goes whole, as
+    /// any claim can be cut until it fits the log.
     pub(super) fn refuse_map(&mut self, epoch: Epoch, from: Offset, why: MapRefusal) {
         self.counters.maps_refused += 1;
         let assignment = self.assignment(epoch);
-        assignment.claim.cut(from);
+        let in_doubt = assignment.claim.in_doubt();
+        assignment.retracting |= in_doubt;
+        assignment.claim.cut(if in_doubt { 0 } else { from });
         let partition = assignment.partition.clone();
         self.report(Notice::MapDiscarded(partition, why));
         if self.config.bad_map == BadMap::Stop {
@@ -174,18 +176,22 @@ impl<P: Payload> Core<P> {
         let believed_end = assignment.cursor.next().max(assignment.claim.end());
         let range = end..believed_end.unwrap_or(end);
         let notice = Notice::Truncated(assignment.partition.clone(), range);
+        // A map in doubt must not be cut to fit, and nothing has started under it.
+        let judge_again = assignment.awaits_verdict() && assignment.lowest_unfinished() < end;
         self.report(notice);
-        self.restart(epoch, Some(end));
+        self.restart(epoch, Some(end).filter(|_| !judge_again));
     }
 
-    /// The watchdog: a partition that has room, with records in the log, must get some of them.
+    /// The watchdog: a partition that has room must be fetched until it is at the end of the log.
     fn watch(&mut self, epoch: Epoch, log_end: Offset) {
         // A client fetches nothing while a revoke is open.
         let excused = !self.wants_records() || self.group.is_releasing();
         let (now, timeout) = (self.now, self.config.stall_timeout);
         let assignment = self.assignment(epoch);
         let next = assignment.cursor.next();
-        if excused || assignment.fetching != Fetching::On || next >= Some(log_end) {
+        // Even at the end a first fetch must be answered, or the position is never checked.
+        let is_current = assignment.fetched_any && next == Some(log_end);
+        if excused || assignment.fetching != Fetching::On || is_current {
             assignment.starved = None;
             return;
         }

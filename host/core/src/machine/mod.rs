@@ -92,11 +92,16 @@ impl<P: Payload> Core<P> {
     /// When to advance again if no input comes first. Ask after polling.
     pub fn wake_at(&self) -> Option<Instant> {
         // Polling can leave a notice behind, or skip records and so make room for more.
-        if !self.actions.is_empty() || self.intake.bytes != self.buffered_bytes() {
+        let has_found_loss = self.assignments.values().any(|a| !a.missing.is_empty());
+        if has_found_loss || !self.actions.is_empty() || self.intake.bytes != self.buffered_bytes()
+        {
             return Some(self.now);
         }
         let timer = self.timers.peek().map(|Reverse((at, _))| *at);
-        self.wake_at.into_iter().chain(timer).min()
+        [self.wake_at, timer, self.patience_ends()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// Carry out every action before polling for messages or runs.

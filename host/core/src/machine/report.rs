@@ -32,6 +32,7 @@ impl<P: Payload> Core<P> {
             calls_in_flight: self.runs.open.len(),
             outputs_in_flight: self.outbox.messages.len(),
             buffered_bytes: self.intake.bytes,
+            output_bytes: self.outbox.bytes,
             outputs_full: self.outputs_full(),
             partitions,
         }
@@ -62,6 +63,7 @@ impl<P: Payload> Core<P> {
                 || assignment.messages > 0
                 || assignment.owed_commit(self.commits.map_limit).is_some()
                 || assignment.has_work()
+                || assignment.may_have_map_room()
                 || assignment.awaits_verdict()
                 || !(full || assignment.is_at_end())
                 || count(assignment, is_retrying) > 0;
