@@ -84,6 +84,8 @@ pub enum Disruption {
     Replay,
     /// A former owner may write after its successor, as a frozen one does when it thaws.
     LateWriter,
+    /// An output failed, so later ones of its lane may have got in before it was sent again.
+    FailedWrite,
 }
 
 #[derive(Clone, Debug)]

@@ -23,6 +23,8 @@ Usage: cargo xtask COMMAND
   guests                    build the test and example components into target/guests
   guests --demo             rebuild the component that `wasmill demo` embeds
   bench [--dev] [ARG...]    run the benchmarks; `bench --dev --help` lists the arguments
+  sim [--seeds N]           run the core under simulated faults, on a million seeds or on N
+  sim --seed S              print the trace of one seed
   chaos [ARG...]            run pipelines while brokers and members are killed and frozen";
 
 fn main() -> ExitCode {
@@ -52,6 +54,7 @@ fn dispatch(args: &[&str]) -> Result<()> {
         ["guests", "--demo"] => guests::build_demo()?,
         ["bench", "--dev", args @ ..] => build_and_run("bench", Profile::Dev, args)?,
         ["bench", args @ ..] => build_and_run("bench", Profile::Release, args)?,
+        ["sim", args @ ..] => simulate(args)?,
         ["chaos", args @ ..] => build_and_run("chaos", Profile::Dev, args)?,
         ["help" | "--help" | "-h"] => println!("{USAGE}"),
         _ => bail!(
@@ -68,6 +71,12 @@ fn kafka_up(brokers: usize) -> Result<()> {
         shared::up(brokers)?
     );
     Ok(())
+}
+
+/// The simulation needs neither Kafka nor wasmtime, so a release build of it alone is quick.
+fn simulate(args: &[&str]) -> Result<()> {
+    run(cargo::cargo().args(["build", "--release", "--package=wasmill-sim"]))?;
+    run(cargo::built("sim", Profile::Release).args(args))
 }
 
 /// Runs one of the workspace's programs, after building it, `wasmill` and the guests.

@@ -53,9 +53,19 @@ pub(crate) fn outputs(history: &History) -> Vec<String> {
     }
 
     let late_writer = history.suffered(Disruption::LateWriter);
+    let failed_write = history.suffered(Disruption::FailedWrite);
+    if late_writer && failed_write {
+        return Vec::new();
+    }
     let mut findings = Vec::new();
     for mut stored in sequences.into_values() {
-        if late_writer {
+        if failed_write {
+            // The lane is sent again from the failure on, so each output's last copy is in order.
+            let mut seen = HashSet::new();
+            stored.reverse();
+            stored.retain(|&output| seen.insert(output));
+            stored.reverse();
+        } else if late_writer {
             // Two writers' copies interleave, but each output's first copy is still in order.
             let mut seen = HashSet::new();
             stored.retain(|&output| seen.insert(output));
@@ -165,6 +175,17 @@ mod tests {
         };
         assert_passes(with_late_writer(&[0, 1, 2, 0]));
         assert_finds(with_late_writer(&[0, 2, 1]), "stored ahead");
+    }
+
+    #[test]
+    fn a_failed_write_excuses_overtaking_only_if_the_lane_is_sent_again() {
+        let with_failed_write = |offsets| {
+            let mut history = stored("aaa", offsets);
+            history.push(Event::Disrupted(Disruption::FailedWrite));
+            check(&history)
+        };
+        assert_passes(with_failed_write(&[0, 2, 1, 2]));
+        assert_finds(with_failed_write(&[0, 2, 1]), "stored ahead");
     }
 
     #[test]

@@ -1,0 +1,67 @@
+use std::collections::BTreeSet;
+
+use wasmill_sim::simulate;
+
+const SEEDS: u64 = 4_000;
+
+/// A model that never got to these would pass for the wrong reason.
+const MUST_REACH: [&str; 26] = [
+    "abort",
+    "blocked key",
+    "crash",
+    "dead letter",
+    "end of a hold",
+    "failed write",
+    "full buffer",
+    "full map",
+    "hold that needs an operator",
+    "interrupted call",
+    "late writer",
+    "lost partitions",
+    "lost records",
+    "lowered map limit",
+    "map beyond the log end",
+    "map of a rewritten log",
+    "map of another topic",
+    "new client",
+    "purge",
+    "rebalance with no repeat allowed",
+    "refused dead letter",
+    "skipped record",
+    "stall",
+    "truncation",
+    "uncommitted departure",
+    "unreadable map",
+];
+
+#[test]
+fn every_promise_holds_under_faults() {
+    let mut reached = BTreeSet::new();
+    for seed in 0..SEEDS {
+        let outcome = simulate(seed, false);
+        let findings = outcome.findings;
+        assert!(
+            findings.is_empty(),
+            "`cargo xtask sim --seed {seed}` replays {findings:#?}"
+        );
+        reached.extend(outcome.reached);
+    }
+    let missed: Vec<_> = MUST_REACH
+        .iter()
+        .filter(|what| !reached.contains(*what))
+        .collect();
+    assert!(missed.is_empty(), "no seed reached {missed:?}");
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    for seed in 0..50 {
+        let first = simulate(seed, true);
+        assert!(
+            first == simulate(seed, true),
+            "seed {seed} took two courses"
+        );
+        assert_eq!(first.reached, simulate(seed, false).reached);
+        assert_ne!(first.trace, simulate(seed + 1, true).trace);
+    }
+}
