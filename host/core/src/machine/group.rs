@@ -146,8 +146,10 @@ impl<P: Payload> Core<P> {
     pub(super) fn advance_group(&mut self) {
         let lingers =
             |partition: &Partition| self.assignments.values().any(|a| a.partition == *partition);
-        // A client that is to be replaced may hold a commit, which must not meet a new generation.
-        let held = self.group.membership == Membership::Rejoining && !self.assignments.is_empty();
+        // An overdue commit must not meet a new generation, so the revoke waits until its client goes.
+        let mut committing = self.commits.in_flight.iter();
+        let held = !self.assignments.is_empty()
+            && committing.any(|(epoch, ..)| !self.assignments.contains_key(epoch));
         if let Some(parked) = self
             .group
             .parked
