@@ -79,7 +79,9 @@ impl Stream {
         Self {
             epoch,
             topic: start.topic,
-            map: map.unwrap_or_default(),
+            map: map
+                .filter(|map| !map.topic.contradicts(start.topic))
+                .unwrap_or_default(),
             claimed: VecDeque::new(),
             active: false,
             position: None,

@@ -1,0 +1,13 @@
+//! The core's rules, one at a time, on a virtual clock. `tests/sim` tries them all at once.
+
+mod batches;
+mod budgets;
+mod failures;
+mod holds;
+mod logs;
+mod maps;
+mod ordering;
+mod outputs;
+mod rebalances;
+mod rig;
+mod stops;
