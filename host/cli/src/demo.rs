@@ -3,12 +3,11 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use wasmill_kafka::{EmbeddedBroker, Tail};
 use wasmill_record::{Record, RecordBuilder};
 use wasmill_runtime::{Host, Manifest, Until};
 use wasmill_sandbox::{EngineConfig, Handler};
 
-use crate::logging::printable;
+use crate::playground::{self, Playground};
 use crate::summary;
 
 /// Built from `examples/mask-orders` by `cargo xtask guests --demo`.
@@ -17,26 +16,20 @@ const ORDERS: &str = include_str!("../demo/orders.jsonl");
 
 const INPUT: &str = "orders";
 const OUTPUT: &str = "orders.clean";
-const ATTEMPTS: u32 = 3;
 
 pub async fn run() -> Result<()> {
     let began = Instant::now();
-    let mut broker = EmbeddedBroker::start()?;
+    let mut playground = Playground::start()?;
     let mut manifest = Manifest {
         name: "mask-orders".into(),
         ..Manifest::default()
     };
     manifest.input.topics = vec![INPUT.into()];
     manifest.output.topics = vec![OUTPUT.into()];
-    manifest.retry.attempts.0 = ATTEMPTS.try_into().ok();
-    manifest.kafka.0.extend(broker.properties());
+    playground.adopt(&mut manifest)?;
     let dead_letters = manifest.dead_letter_topic();
-    for topic in [INPUT, OUTPUT, &dead_letters] {
-        broker.create_topic(topic, 1)?;
-    }
     let orders = orders()?;
-    broker.write(INPUT, &orders)?;
-    let mut tail = broker.tail(&[OUTPUT, &dead_letters])?;
+    playground.write(INPUT, &orders)?;
 
     println!("A sandboxed handler masks personal data in JSON orders, keyed by customer.");
     println!(
@@ -58,7 +51,7 @@ pub async fn run() -> Result<()> {
     let status = pipeline.status().await?;
 
     let (outputs, letters) = read(
-        &mut tail,
+        &mut playground,
         status.totals.core.outputs + status.totals.core.dead_letters,
     )?;
     show(OUTPUT, &outputs);
@@ -81,7 +74,7 @@ fn orders() -> Result<Vec<Record>> {
 }
 
 /// The outputs and the dead letters, `count` in all.
-fn read(tail: &mut Tail, count: u64) -> Result<(Vec<Record>, Vec<Record>)> {
+fn read(playground: &mut Playground, count: u64) -> Result<(Vec<Record>, Vec<Record>)> {
     let (mut outputs, mut letters) = (Vec::new(), Vec::new());
     let deadline = Instant::now() + Duration::from_secs(10);
     while outputs.len() + letters.len() < count as usize {
@@ -89,8 +82,8 @@ fn read(tail: &mut Tail, count: u64) -> Result<(Vec<Record>, Vec<Record>)> {
             Instant::now() < deadline,
             "the embedded broker does not return the results"
         );
-        for (partition, record) in tail.poll(Duration::from_millis(100)) {
-            if &*partition.topic == OUTPUT {
+        for (topic, record) in playground.results(Duration::from_millis(100)) {
+            if &*topic == OUTPUT {
                 &mut outputs
             } else {
                 &mut letters
@@ -102,17 +95,8 @@ fn read(tail: &mut Tail, count: u64) -> Result<(Vec<Record>, Vec<Record>)> {
 }
 
 fn show(topic: &str, records: &[Record]) {
-    let text =
-        |bytes: Option<&[u8]>| printable(&String::from_utf8_lossy(bytes.unwrap_or_default()));
     println!("\n{topic}");
     for record in records {
-        println!("  {}", text(record.value()));
-        for (name, value) in record.headers() {
-            println!(
-                "    {}: {}",
-                text(Some(name)),
-                text(value).replace('\n', "\n      ")
-            );
-        }
+        println!("  {}", playground::describe(record));
     }
 }

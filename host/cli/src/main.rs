@@ -1,11 +1,17 @@
 //! The `wasmill` command.
 
+mod cases;
 mod demo;
+mod dev;
+mod inspect;
 mod logging;
+mod playground;
 mod progress;
+mod project;
 mod run;
 mod signals;
 mod summary;
+mod test;
 
 use std::process::ExitCode;
 
@@ -33,6 +39,12 @@ enum Command {
     Demo,
     /// Runs one pipeline, from a manifest or from flags
     Run(run::Args),
+    /// Runs a project's cases through the sandbox, with no broker
+    Test(test::Args),
+    /// Runs a project on an embedded broker, and swaps its handler on each save
+    Dev(dev::Args),
+    /// Shows what a component is, and what it needs
+    Inspect(inspect::Args),
 }
 
 fn main() -> ExitCode {
@@ -46,10 +58,10 @@ fn main() -> ExitCode {
 }
 
 fn execute(cli: Cli) -> Result<()> {
-    let level = if matches!(cli.command, Command::Demo) {
-        "off"
-    } else {
-        "info"
+    let level = match cli.command {
+        Command::Demo => "off",
+        Command::Test(_) | Command::Dev(_) => "warn,wasmill::handler=debug",
+        _ => "info",
     };
     let progress = progress::Progress::new();
     logging::start(cli.log_format, level, progress.clone());
@@ -58,6 +70,9 @@ fn execute(cli: Cli) -> Result<()> {
         match cli.command {
             Command::Demo => demo::run().await,
             Command::Run(args) => run::run(args, progress).await,
+            Command::Test(args) => test::run(args).await,
+            Command::Dev(args) => dev::run(args).await,
+            Command::Inspect(args) => inspect::run(&args),
         }
     });
     // A question to a broker that is away must not delay the exit.

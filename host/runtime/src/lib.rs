@@ -24,9 +24,11 @@ mod preflight;
 mod routes;
 mod server;
 mod status;
+mod text_file;
 
 pub use host::{Host, Until};
 pub use manifest::Manifest;
 pub use pipeline::Pipeline;
 pub use server::Server;
 pub use status::{PartitionStatus, State, Status, Totals};
+pub use text_file::read_text;

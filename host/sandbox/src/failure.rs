@@ -35,6 +35,17 @@ pub enum FailureKind {
 }
 
 impl FailureKind {
+    pub const ALL: [Self; 8] = [
+        Self::Trap,
+        Self::Timeout,
+        Self::Memory,
+        Self::Quota,
+        Self::InvalidOutput,
+        Self::Retry,
+        Self::Reject,
+        Self::Throttled,
+    ];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Trap => "trap",

@@ -19,6 +19,8 @@ use wasmill_sandbox::Grants;
 
 pub use values::{Attempts, HoldAfter, Properties, Secret, Start};
 
+const MAX_MEBIBYTES: u64 = 1;
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
@@ -177,10 +179,19 @@ impl Default for Limits {
 impl Manifest {
     /// Reads a manifest, with `${VAR}` filled in and its paths made relative to its folder.
     pub fn load(path: &Path) -> Result<Self> {
-        let text = parse::read(path)?;
+        Self::load_without(path, &[])
+    }
+
+    /// As [`Manifest::load`], but with `[kafka]` left empty, so its variables need not be set.
+    pub fn load_offline(path: &Path) -> Result<Self> {
+        Self::load_without(path, &["kafka"])
+    }
+
+    fn load_without(path: &Path, ignored: &[&str]) -> Result<Self> {
+        let text = crate::read_text("the manifest", path, MAX_MEBIBYTES)?;
         let context = || format!("the manifest {} is not valid", path.display());
         let mut manifest =
-            parse::parse(&text, |name| std::env::var(name).ok()).with_context(context)?;
+            parse::parse(&text, ignored, |name| std::env::var(name).ok()).with_context(context)?;
         manifest.validate().with_context(context)?;
         let folder = path.parent().unwrap_or(Path::new(""));
         manifest.component = folder.join(&manifest.component);

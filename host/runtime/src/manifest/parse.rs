@@ -1,11 +1,8 @@
-//! From a file's bytes to a [`Manifest`].
+//! From a file's text to a [`Manifest`].
 
-use std::fs::File;
-use std::io::Read;
 use std::ops::Range;
-use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use regex::{Captures, Regex};
 use serde::Deserialize;
 use toml::Spanned;
@@ -13,24 +10,16 @@ use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::Manifest;
 
-const MAX_BYTES: u64 = 1 << 20;
-
-pub fn read(path: &Path) -> Result<String> {
-    let name = path.display();
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read the manifest {name}"))?;
-    ensure!(
-        bytes.len() as u64 <= MAX_BYTES,
-        "the manifest {name} is larger than the limit of 1 MiB"
-    );
-    String::from_utf8(bytes)
-        .map_err(|_| anyhow!("the manifest {name} is not UTF-8 text; save it as UTF-8"))
-}
-
-pub fn parse(text: &str, environment: impl Fn(&str) -> Option<String>) -> Result<Manifest> {
+/// The tables named in `ignored` are left at their defaults, unread.
+pub fn parse(
+    text: &str,
+    ignored: &[&str],
+    environment: impl Fn(&str) -> Option<String>,
+) -> Result<Manifest> {
     let mut table = DeTable::parse(text).map_err(|error| explain(text, &error, &[]))?;
+    for &name in ignored {
+        table.get_mut().remove(name);
+    }
     let variable = Regex::new(r"\$(\$?)\{(\w+)\}").expect("the pattern is valid");
     let mut keys = Vec::new();
     let mut values = entries(table.get_mut());
