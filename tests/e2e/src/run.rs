@@ -80,7 +80,7 @@ impl Run {
         let exit_status = || self.process.lock().unwrap().exit_status().unwrap();
         Exit {
             code: wait_for("the process to exit", exit_status).code(),
-            stdout: read(&self.dir.path().join("stdout")),
+            stdout: self.stdout(),
             stderr: self.stderr(),
         }
     }
@@ -125,6 +125,10 @@ impl Run {
     /// The fields of each log line so far that has this message.
     pub fn logs(&self, message: &str) -> Vec<Value> {
         logs(&self.stderr(), message)
+    }
+
+    pub fn stdout(&self) -> String {
+        read(&self.dir.path().join("stdout"))
     }
 
     pub fn stderr(&self) -> String {

@@ -1,0 +1,80 @@
+//! `wasmill dev`.
+
+use std::io::ErrorKind;
+use std::net::TcpListener;
+
+use wasmill_e2e::{Kafka, Record, Run, Signal};
+
+use super::{MANIFEST, Project};
+
+#[track_caller]
+fn await_text(run: &Run, text: &str, times: usize) {
+    run.wait_until(&format!("{text:?} to be printed {times} times"), || {
+        run.stdout().matches(text).count() >= times
+    });
+}
+
+#[test]
+fn samples_and_another_clients_records_are_served_and_the_real_broker_is_left_alone() {
+    let cases = r#"
+{"input": {"key": "a", "value": "secret token"}}
+{"input": {"key": "b", "value": "panic"}}
+{"input": {"key": "c", "value": "get http://127.0.0.1:1/"}, "http": [{"reply": {"body": "stubbed\u001b"}}]}"#;
+    let project = Project::new("probe", cases);
+    let real = TcpListener::bind("127.0.0.1:0").unwrap();
+    let brokers = real.local_addr().unwrap().to_string();
+    project.save(
+        "wasmill.toml",
+        MANIFEST.replace("${UNSET_BROKERS}", &brokers),
+    );
+    let run = project.start(&["dev"]);
+    for text in [
+        r#"out  a  Some("test-token")"#,
+        "trial.dead-letters  b  panic",
+        "wasmill.cause: trap",
+        r"out  c  stubbed\u{1b}",
+    ] {
+        await_text(&run, text, 1);
+    }
+
+    let stdout = run.stdout();
+    let kafka = Kafka::at(stdout.lines().next().unwrap().rsplit(' ').next().unwrap());
+    kafka.topic("in").send([Record::new("d", "config colour")]);
+    await_text(&run, r#"out  d  Some("red")"#, 1);
+    assert_eq!(kafka.topic("out").texts().last().unwrap(), r#"Some("red")"#);
+
+    run.signal(Signal::Int);
+    run.wait().assert_success();
+    real.set_nonblocking(true).unwrap();
+    assert_eq!(real.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+}
+
+#[test]
+fn each_save_takes_effect_and_a_bad_one_keeps_what_runs() {
+    let project = Project::new(
+        "puppet",
+        r#"{"input": {"key": "k", "value": "config colour"}}"#,
+    );
+    let run = project.start(&["dev"]);
+    await_text(&run, "out  k  config colour", 1);
+
+    project.use_guest("probe");
+    await_text(&run, r#"out  k  Some("red")"#, 1);
+    assert!(run.stdout().contains("Swapped to"));
+
+    project.save(
+        "wasmill.toml",
+        MANIFEST
+            .replace(r#""out""#, r#""renamed""#)
+            .replace("red", "blue"),
+    );
+    await_text(&run, r#"renamed  k  Some("blue")"#, 1);
+
+    project.save("handler.wasm", "half a file");
+    await_text(&run, "Keeping the running component", 1);
+    assert!(run.stderr().contains("not a WebAssembly component"));
+
+    project.use_guest("batch-puppet");
+    await_text(&run, "renamed  k  config colour", 1);
+    assert_eq!(run.stop().stdout.matches("  k  ").count(), 4);
+}
