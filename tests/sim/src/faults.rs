@@ -8,7 +8,7 @@ use crate::log::{Entry, Log};
 use crate::member::Input;
 use crate::plan::{Fault, draw_batching, pick};
 use crate::producer::DEAD_LETTERS;
-use crate::records::LARGEST_RECORD;
+use crate::records::{LARGEST_RECORD, Record};
 use crate::world::{MemberId, MemberStep, Step, World};
 
 /// More than the core charges for a record's place.
@@ -126,7 +126,8 @@ impl World {
     pub fn forge_commit(&mut self) {
         let map = OffsetMap {
             done: vec![0..2, 3..2_000_000_000],
-            leader_epoch: pick(&mut self.rng, [None, Some(0)]),
+            // Without one, there is no telling which records it still speaks of after a truncation.
+            leader_epoch: (self.plan.has(Fault::Truncation) || self.rng.bool()).then_some(0),
             ..OffsetMap::default()
         };
         let forged = map.encode(0).into_bytes();
@@ -144,9 +145,7 @@ impl World {
     pub fn mend(&mut self, partition: usize, offset: Offset) {
         // Later records of its key may have had their outputs written already.
         self.journal.disrupt(Disruption::Replay, "mended record");
-        let at = |record: &&mut crate::records::Record| {
-            (record.partition, record.offset) == (partition, offset)
-        };
+        let at = |record: &&mut Record| (record.partition, record.offset) == (partition, offset);
         self.records
             .iter_mut()
             .filter(at)

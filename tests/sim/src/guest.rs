@@ -12,6 +12,7 @@ use crate::records::{Flaw, Handle, Simulated};
 use crate::world::{MemberId, MemberStep, Step, World};
 
 const FAST_CALL: Duration = Duration::from_micros(20);
+const SLOWEST_CALL_IN_CALM: Duration = Duration::from_millis(400);
 
 /// A run that a guest is working on.
 pub struct Job {
@@ -109,7 +110,10 @@ impl World {
             self.journal
                 .measure("attempts", attempt as usize, attempts as usize);
         }
-        let duration = slow.map_or(FAST_CALL, |(_, duration)| duration);
+        let mut duration = slow.map_or(FAST_CALL, |(_, duration)| duration);
+        if self.now > self.plan.storm {
+            duration = duration.min(SLOWEST_CALL_IN_CALM);
+        }
         self.after(duration, Step::Of(member, MemberStep::EndCall(run)));
     }
 
@@ -120,8 +124,6 @@ impl World {
         let (handle, _) = job.calls.pop().expect("a call is running");
         let record = &mut self.records[handle.serial];
         let waited = matches!(record.slow, Some((Slow::Waiting, _)));
-        // A long call is long once, or it could never outlast a drain and still finish soon.
-        record.slow.take_if(|(_, duration)| duration.as_secs() > 0);
         let delay = pick(
             &mut self.rng,
             [None, None, Some(Duration::from_millis(700))],

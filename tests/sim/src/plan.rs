@@ -75,6 +75,25 @@ impl Fault {
         Self::Markers,
         Self::ForgedCommit,
     ];
+
+    fn is_gentle(self) -> bool {
+        use Fault::*;
+        matches!(
+            self,
+            Join | ShutDown
+                | Reassign
+                | Pause
+                | Swap
+                | GuestOutage
+                | Election
+                | Compaction
+                | Retention
+                | LostAnswers
+                | HostFailures
+                | Markers
+                | ForgedCommit
+        )
+    }
 }
 
 #[derive(Debug)]
@@ -124,17 +143,24 @@ impl Plan {
             slow: pick(rng, [0, 5, 30, 100]),
             failing: pick(rng, [0, 3, 10, 40]),
             unwritable: pick(rng, [0, 0, 0, 5]),
-            broker_map_limit: pick(rng, [4096, 4096, 4096, 4096, 42, 20]),
+            broker_map_limit: pick(rng, [4096, 4096, 4096, 4096, 4096, 4096, 42, 20]),
             bounded: rng.u8(..6) == 0,
             checks_sleep: rng.bool(),
             faults: Vec::new(),
             storm: Duration::from_millis(pick(rng, [500, 3_000, 15_000])),
         };
-        let odds = pick(rng, [2, 4, 8]);
+        // A gentle seed has nothing that excuses a repeat.
+        let gentle = rng.u8(..4) == 0;
+        if gentle {
+            plan.config.retry.on_failure = OnFailure::DeadLetter;
+            plan.config.map_limit = plan.config.map_limit.max(47);
+            (plan.broker_map_limit, plan.unwritable) = (4096, 0);
+        }
+        let odds = if gentle { 2 } else { pick(rng, [2, 4, 8]) };
         let mut faults = Fault::ALL;
         rng.shuffle(&mut faults);
         for fault in faults {
-            if rng.u8(..odds) == 0 && plan.admits(fault) {
+            if rng.u8(..odds) == 0 && plan.admits(fault) && (!gentle || fault.is_gentle()) {
                 plan.faults.push(fault);
             }
         }
