@@ -9,11 +9,13 @@
 mod commits;
 mod consumer;
 mod faults;
+mod fetching;
 mod group;
 mod guest;
 mod journal;
 mod log;
 mod member;
+mod observer;
 mod plan;
 mod producer;
 mod records;

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use wasmill_sim::simulate;
 
-const SEEDS: u64 = 4_000;
+const SEEDS: u64 = 10_000;
 
 /// A model that never got to these would pass for the wrong reason.
 const MUST_REACH: [&str; 26] = [
