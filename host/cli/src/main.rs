@@ -60,7 +60,9 @@ fn main() -> ExitCode {
 fn execute(cli: Cli) -> Result<()> {
     let level = match cli.command {
         Command::Demo => "off",
-        Command::Test(_) | Command::Dev(_) => "warn,wasmill::handler=debug",
+        Command::Test(_) => "warn,wasmill::handler=debug",
+        // A dead letter shows its failure, so a line for each attempt would only repeat it.
+        Command::Dev(_) => "warn,wasmill::handler=debug,wasmill_runtime::driver::calls=off",
         _ => "info",
     };
     let progress = progress::Progress::new();

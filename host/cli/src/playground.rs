@@ -1,6 +1,7 @@
 //! The embedded broker, set up for a pipeline that someone is watching.
 
 use std::collections::BTreeSet;
+use std::net::SocketAddr;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
@@ -34,8 +35,9 @@ impl Playground {
         })
     }
 
-    pub fn address(&self) -> String {
-        self.broker.address()
+    /// Lets other clients in, and says where.
+    pub async fn open(&mut self, port: u16) -> Result<SocketAddr> {
+        self.broker.open(port).await
     }
 
     /// Points the manifest at this broker alone, and creates its topics, which must be names.

@@ -24,6 +24,9 @@ pub struct Args {
     /// Read the real secrets and send HTTP requests, in place of stand-ins and the cases' replies
     #[arg(long)]
     live: bool,
+    /// The broker's loopback port; 0 takes a free one
+    #[arg(long, default_value_t = 0)]
+    port: u16,
 }
 
 pub async fn run(args: Args) -> Result<()> {
@@ -37,7 +40,8 @@ pub async fn run(args: Args) -> Result<()> {
         playground: Playground::start()?,
         host,
     };
-    println!("The embedded broker is at {}", session.playground.address());
+    let address = session.playground.open(args.port).await?;
+    println!("The embedded broker is at {address}");
     println!("Any Kafka client can connect to it. Ctrl-C ends it.");
     tokio::select! {
         never = session.serve(revisions) => match never {},

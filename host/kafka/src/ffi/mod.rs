@@ -6,6 +6,7 @@ mod admin;
 mod fetch;
 mod group;
 mod list;
+mod mock;
 mod produce;
 mod queue;
 

@@ -2,6 +2,7 @@
 
 use std::io::ErrorKind;
 use std::net::TcpListener;
+use std::process::Command;
 
 use wasmill_e2e::{Kafka, Record, Run, Signal};
 
@@ -12,6 +13,34 @@ fn await_text(run: &Run, text: &str, times: usize) {
     run.wait_until(&format!("{text:?} to be printed {times} times"), || {
         run.stdout().matches(text).count() >= times
     });
+}
+
+fn address(run: &Run) -> String {
+    await_text(run, "Samples: ", 1);
+    let stdout = run.stdout();
+    let mut words = stdout.split_whitespace();
+    words
+        .find(|word| word.starts_with("127.0.0.1:"))
+        .unwrap()
+        .into()
+}
+
+#[test]
+fn the_java_client_can_write_and_can_read_in_a_group() {
+    let project = Project::new("probe", "");
+    let run = project.start(&["dev"]);
+    let mut java = Command::new("java");
+    java.args(["-XX:TieredStopAtLevel=1", "-cp"])
+        .arg(wasmill_cluster::classpath().unwrap());
+    java.arg(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/e2e/author/RoundTrip.java"
+    ));
+    let exit = Run::start(java.args([&address(&run), "config colour"]))
+        .wait()
+        .assert_success();
+    assert_eq!(exit.stdout.trim(), r#"Some("red")"#);
+    run.stop();
 }
 
 #[test]
@@ -37,8 +66,7 @@ fn samples_and_another_clients_records_are_served_and_the_real_broker_is_left_al
         await_text(&run, text, 1);
     }
 
-    let stdout = run.stdout();
-    let kafka = Kafka::at(stdout.lines().next().unwrap().rsplit(' ').next().unwrap());
+    let kafka = Kafka::at(&address(&run));
     kafka.topic("in").send([Record::new("d", "config colour")]);
     await_text(&run, r#"out  d  Some("red")"#, 1);
     assert_eq!(kafka.topic("out").texts().last().unwrap(), r#"Some("red")"#);

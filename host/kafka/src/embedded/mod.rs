@@ -2,47 +2,88 @@
 //!
 //! It keeps a few megabytes of each partition in memory, and cannot create topics on request.
 
+mod relay;
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use rdkafka::ClientConfig;
 use rdkafka::mocking::MockCluster;
-use rdkafka::producer::DefaultProducerContext;
+use rdkafka::producer::{BaseProducer, DefaultProducerContext, Producer as _};
+use rdkafka::types::RDKafkaApiKey as Api;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
 use wasmill_core::{Partition, Ticket};
 use wasmill_record::{Output, Record, RecordBuilder};
 
-use crate::ffi::{List, Queue};
+use crate::ffi::{Client, List, Queue};
 use crate::settings::consumer_client;
 use crate::{Producer, Report, Settings};
 
+/// The last versions before tagged fields. The mock offers later ones, which librdkafka never
+/// sends, and hangs up on a client that joins a group with them.
+const GROUP_VERSIONS: [(Api, i16); 4] = [
+    (Api::JoinGroup, 5),
+    (Api::SyncGroup, 3),
+    (Api::Heartbeat, 3),
+    (Api::LeaveGroup, 2),
+];
+
 pub struct EmbeddedBroker {
-    cluster: MockCluster<'static, DefaultProducerContext>,
+    relay: JoinSet<()>,
+    /// The client that the mock belongs to, and which does nothing else.
+    owner: Arc<BaseProducer>,
     partitions: Vec<Partition>,
 }
 
 impl EmbeddedBroker {
     /// Listens on a free loopback port.
     pub fn start() -> Result<Self> {
-        let cluster = MockCluster::new(1).context("cannot start the embedded broker")?;
+        let owner = ClientConfig::new()
+            .set("test.mock.num.brokers", "1")
+            .create();
         Ok(Self {
-            cluster,
+            relay: JoinSet::new(),
+            owner: Arc::new(owner.context("cannot start the embedded broker")?),
             partitions: Vec::new(),
         })
     }
 
-    pub fn address(&self) -> String {
-        self.cluster.bootstrap_servers()
+    /// Lets clients of any kind in, at this loopback port or, for 0, a free one.
+    pub async fn open(&mut self, port: u16) -> Result<SocketAddr> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
+        let listener =
+            listener.with_context(|| format!("cannot listen on port {port}; choose another"))?;
+        let address = listener.local_addr()?;
+        for (api, newest) in GROUP_VERSIONS {
+            self.cluster().apiversion(api, Some(0), Some(newest))?;
+        }
+        let mock = self.cluster().bootstrap_servers();
+        self.relay.spawn(relay::serve(listener, mock));
+        Client::Producer(self.owner.clone()).advertise_mock_port(address.port());
+        Ok(address)
+    }
+
+    fn cluster(&self) -> MockCluster<'_, DefaultProducerContext> {
+        let cluster = self.owner.client().mock_cluster();
+        cluster.expect("the owner was made with a mock cluster")
     }
 
     /// The properties for a pipeline on this broker, which takes seconds over a classic join.
     pub fn properties(&self) -> [(String, String); 2] {
         [
-            ("bootstrap.servers".into(), self.address()),
+            (
+                "bootstrap.servers".into(),
+                self.cluster().bootstrap_servers(),
+            ),
             ("group.protocol".into(), "consumer".into()),
         ]
     }
 
     pub fn create_topic(&mut self, name: &str, partitions: i32) -> Result<()> {
-        self.cluster
+        self.cluster()
             .create_topic(name, partitions, 1)
             .with_context(|| format!("cannot create `{name}`"))?;
         self.partitions
