@@ -2,7 +2,7 @@
 
 use crate::bindings::wasmill::handler::pull::{self, Outcome};
 use crate::bindings::wasmill::handler::types;
-use crate::{Acknowledgement, Record, Result, Verdict};
+use crate::{Acknowledgement, Failure, Record, Result, Verdict};
 
 /// Makes a `fn(&Record) -> Result<Verdict>` the component's handler.
 #[macro_export]
@@ -24,7 +24,8 @@ macro_rules! handler {
 
 /// Makes a `fn(&[Record]) -> Result<Acknowledgement>` the component's handler.
 ///
-/// It gets records of one partition in offset order. An error is the first record's.
+/// It gets records of one partition in offset order. A retry is the first record's. After a
+/// rejection the batch is split until the rejected record stands alone.
 #[macro_export]
 macro_rules! batch_handler {
     ($handle:expr) => {
@@ -68,6 +69,10 @@ pub fn run_batch(
         Ok(Acknowledgement::All) => (records.len(), None),
         Ok(Acknowledgement::First(done)) => (done, None),
         Ok(Acknowledgement::FailedAt(done, failure)) => (done, Some(failure.0)),
+        // `?` does not say whose rejection it is. As an exception it makes the host split the batch.
+        Err(Failure(types::Failure::Reject(message))) if records.len() > 1 => {
+            (0, Some(types::Failure::Exception(message)))
+        }
         Err(failure) => (0, Some(failure.0)),
     };
     let done = done.try_into().unwrap_or(u32::MAX);

@@ -1,10 +1,12 @@
 //! The `wasmill` command.
 
+mod build;
 mod cases;
 mod demo;
 mod dev;
 mod inspect;
 mod logging;
+mod new;
 mod playground;
 mod progress;
 mod project;
@@ -39,6 +41,10 @@ enum Command {
     Demo,
     /// Runs one pipeline, from a manifest or from flags
     Run(run::Args),
+    /// Creates a project with a handler, a manifest and test cases
+    New(new::Args),
+    /// Builds a project's handler into handler.wasm
+    Build(build::Args),
     /// Runs a project's cases through the sandbox, with no broker
     Test(test::Args),
     /// Runs a project on an embedded broker, and swaps its handler on each save
@@ -72,6 +78,8 @@ fn execute(cli: Cli) -> Result<()> {
         match cli.command {
             Command::Demo => demo::run().await,
             Command::Run(args) => run::run(args, progress).await,
+            Command::New(args) => new::run(args),
+            Command::Build(args) => build::run(args),
             Command::Test(args) => test::run(args).await,
             Command::Dev(args) => dev::run(args).await,
             Command::Inspect(args) => inspect::run(&args),

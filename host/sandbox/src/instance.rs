@@ -6,6 +6,7 @@ use wasmtime::Store;
 use wasmtime::component::TypedFunc;
 
 use crate::bindings::pull::Outcome;
+use crate::bindings::types::Failure::Exception;
 use crate::bindings::types::{Acknowledgement, Verdict};
 use crate::bindings::{BatchResult, HandleResult, Input};
 use crate::capabilities::{Guest, Services, pull};
@@ -95,6 +96,8 @@ fn acknowledge(progress: &mut Progress, answer: Acknowledgement) -> Result<(), F
     }
     progress.succeed(done);
     match answer.failure {
+        // An SDK that catches an exception cannot tell which record caused it.
+        Some(failure @ Exception(_)) if done == 0 && records > 1 => return Err(failure.into()),
         Some(failure) => progress.fail(failure.into()),
         None if done == 0 => {
             progress.fail(FailureKind::Retry.because("the handler acknowledged no record"));

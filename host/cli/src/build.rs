@@ -1,0 +1,28 @@
+//! `wasmill build`: a project's sources, as one component.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::Result;
+use indicatif::HumanBytes;
+
+use crate::logging::printable;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The project's folder
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+}
+
+pub fn run(Args { dir }: Args) -> Result<()> {
+    let began = Instant::now();
+    let component = wasmill_toolchain::build(&dir)?;
+    println!(
+        "Built {} ({}) in {:.1} s",
+        printable(&component.to_string_lossy()),
+        HumanBytes(component.metadata()?.len()),
+        began.elapsed().as_secs_f64()
+    );
+    Ok(())
+}

@@ -1,0 +1,28 @@
+//! `wasmill new`: a project with a handler, a manifest and passing test cases.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use wasmill_toolchain::Language;
+
+use crate::logging::printable;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A new or empty folder
+    dir: PathBuf,
+    /// The handler's language
+    #[arg(long, value_parser = PossibleValuesParser::new(Language::ALL.map(Language::name))
+        .try_map(|name| name.parse::<Language>()))]
+    lang: Language,
+}
+
+pub fn run(Args { dir, lang }: Args) -> Result<()> {
+    wasmill_toolchain::create(&dir, lang)?;
+    let dir = printable(&dir.to_string_lossy()).to_string();
+    println!("Created {dir}. In it, run:\n");
+    println!("  wasmill test    to build the handler and run cases.jsonl");
+    println!("  wasmill dev     to watch it work on an embedded broker as you edit");
+    Ok(())
+}

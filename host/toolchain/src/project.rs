@@ -1,0 +1,124 @@
+//! A handler's folder.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+
+use crate::{Language, embedded};
+
+/// Written by builds and package managers. So is all that starts with a dot.
+const GENERATED: &[&str] = &["target", "node_modules", "venv", "package-lock.json"];
+
+pub struct Project {
+    /// Absolute.
+    pub dir: PathBuf,
+    pub language: Language,
+}
+
+impl Project {
+    pub fn open(given: &Path) -> Result<Self> {
+        let shown = given.display();
+        let dir = (given.canonicalize())
+            .with_context(|| format!("cannot open {shown}; `wasmill new` creates a project"))?;
+        let marker = |language: Language| language.layout().marker;
+        let mut found = languages_in(given);
+        match (found.next(), found.next()) {
+            (Some(language), None) => Ok(Self { dir, language }),
+            (Some(first), Some(second)) => bail!(
+                "{shown} has both {} and {}; keep one handler in a folder",
+                marker(first),
+                marker(second)
+            ),
+            (None, _) => bail!(
+                "{shown} is not a handler's folder: it has none of {}; `wasmill new` creates one",
+                Language::ALL.map(marker).join(", ")
+            ),
+        }
+    }
+
+    /// A path in the folder that belongs to the build.
+    pub fn work(&self, name: &str) -> PathBuf {
+        self.dir.join(".wasmill").join(name)
+    }
+
+    /// A command that runs in the project's folder.
+    pub fn command(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.current_dir(&self.dir);
+        command
+    }
+
+    pub fn write_template(&self) -> Result<()> {
+        let name = name_from(&self.dir);
+        let folders = ["template", self.language.layout().template];
+        for (path, text) in folders.into_iter().flat_map(embedded::files) {
+            embedded::write(&self.dir.join(path), &text.replace("{{name}}", &name))?;
+        }
+        Ok(())
+    }
+
+    pub fn write_sdk(&self) -> Result<()> {
+        embedded::mirror(self.language.layout().sdk, &self.work("sdk"))?;
+        embedded::mirror("wit", &self.work("wit"))
+    }
+
+    /// Calls `install` with the text of a list of dependencies, unless it has already succeeded
+    /// with that text and `folder`, which it fills, is still there.
+    pub fn install_if_changed(
+        &self,
+        list: &str,
+        folder: &Path,
+        install: impl FnOnce(&str) -> Result<()>,
+    ) -> Result<()> {
+        let Ok(wanted) = fs::read_to_string(self.dir.join(list)) else {
+            return Ok(());
+        };
+        let stamp = folder.join(".wasmill-installed");
+        if fs::read_to_string(&stamp).is_ok_and(|installed| installed == wanted) {
+            return Ok(());
+        }
+        install(&wanted)?;
+        embedded::write(&stamp, &wanted)
+    }
+
+    pub fn sources(&self) -> Result<Vec<PathBuf>> {
+        let endings = self.language.layout().sources;
+        let (mut dirs, mut files) = (vec![self.dir.clone()], Vec::new());
+        while let Some(dir) = dirs.pop() {
+            let entries = fs::read_dir(&dir);
+            for entry in entries.with_context(|| format!("cannot list {}", dir.display()))? {
+                let entry = entry?;
+                let name = entry.file_name().to_string_lossy().into_owned();
+                if name.starts_with('.') || GENERATED.contains(&&*name) {
+                    continue;
+                }
+                if entry.file_type()?.is_dir() {
+                    dirs.push(entry.path());
+                } else if endings.iter().any(|ending| name.ends_with(ending)) {
+                    files.push(entry.path());
+                }
+            }
+        }
+        files.sort();
+        Ok(files)
+    }
+}
+
+pub fn languages_in(dir: &Path) -> impl Iterator<Item = Language> {
+    (Language::ALL.into_iter()).filter(|language| dir.join(language.layout().marker).is_file())
+}
+
+/// A name that suits a pipeline, a topic, a crate and a Go module alike.
+fn name_from(dir: &Path) -> String {
+    let folder = dir.file_name().unwrap_or_default().to_string_lossy();
+    let words: Vec<_> = (folder.split(|c: char| !c.is_ascii_alphanumeric()))
+        .filter(|word| !word.is_empty())
+        .collect();
+    match words.join("-").to_ascii_lowercase() {
+        name if name.is_empty() => "handler".into(),
+        name if name.starts_with(|c: char| c.is_ascii_digit()) => format!("handler-{name}"),
+        name => name,
+    }
+}

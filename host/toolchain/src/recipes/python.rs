@@ -1,0 +1,71 @@
+//! Python: componentize-py snapshots CPython with the handler's imports loaded.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+
+use crate::component::{PER_BATCH, PER_RECORD, without_debug_info};
+use crate::project::Project;
+use crate::tools::{from_pypi, pip_install, run};
+
+/// Not the newest: 0.25 never frees the bytes that it hands to the host, so it leaks every output.
+/// The conformance suite's memory test tells whether a later release does.
+const COMPONENTIZE: &str = "componentize-py==0.18.0";
+/// The CPython that it embeds.
+const PYTHON: &str = "3.14";
+
+pub fn build(project: &Project) -> Result<Vec<u8>> {
+    let environment = project.work("python");
+    let packages = environment.join("lib/site-packages");
+    project.install_if_changed("requirements.txt", &packages, |list| {
+        _ = fs::remove_dir_all(&packages);
+        if code_lines(list).next().is_none() {
+            return Ok(());
+        }
+        run(pip_install(&packages)
+            .current_dir(&project.dir)
+            .args(["--platform=any", "--python-version", PYTHON])
+            .args(["--requirement", "requirements.txt"]))
+        .context("cannot install requirements.txt; a handler can use only pure-Python wheels")
+    })?;
+    fs::create_dir_all(&packages)?;
+
+    let source = fs::read(project.dir.join("handler.py"))?;
+    let is_batch = code_lines(&String::from_utf8_lossy(&source))
+        .any(|line| !line.starts_with([' ', '\t']) && line.contains("handle_batch"));
+    let tool = from_pypi(COMPONENTIZE)?;
+    let componentize = || {
+        let mut command = project.command("python3");
+        command
+            .arg(tool.join("bin/componentize-py"))
+            .args(["--quiet", "--wit-path=.wasmill/wit", "--world"])
+            .arg(if is_batch { PER_BATCH } else { PER_RECORD })
+            .env("PYTHONPATH", &tool)
+            .env("RUST_BACKTRACE", "0")
+            // Otherwise whatever is installed on this machine could be imported.
+            .env("VIRTUAL_ENV", &environment);
+        command
+    };
+
+    // Only editors and type checkers read these.
+    let bindings = project.work("bindings");
+    _ = fs::remove_dir_all(&bindings);
+    run(componentize().arg("bindings").arg(bindings))?;
+
+    let component = project.work("component.wasm");
+    run(componentize()
+        .args([
+            "componentize",
+            "wasmill_entry",
+            "--python-path=.wasmill/sdk",
+        ])
+        .args(["--python-path=.", "--output"])
+        .arg(&component))?;
+    // It describes CPython, not the handler, and is half of the file.
+    without_debug_info(&fs::read(component)?)
+}
+
+fn code_lines(text: &str) -> impl Iterator<Item = &str> {
+    let lines = text.trim_start_matches('\u{feff}').lines();
+    (lines.filter_map(|line| line.split('#').next())).filter(|code| !code.trim().is_empty())
+}
