@@ -34,7 +34,7 @@ impl Default for Config {
             batching: None,
             retry: Retry::default(),
             input_budget: 64 << 20,
-            output_budget: 32 << 20,
+            output_budget: 8 << 20,
             commit_interval: Duration::from_secs(1),
             drain: Duration::from_secs(10),
             map_limit: 4096,

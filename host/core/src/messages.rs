@@ -29,6 +29,8 @@ pub struct Run<P: Payload> {
     pub partition: Partition,
     /// Each record with the number of this attempt, from 1.
     pub calls: Vec<(P::Record, u32)>,
+    /// It is one call that is taken to wait on I/O, so the core need not be told when it does.
+    pub expects_wait: bool,
 }
 
 /// The bundle of effects that one successful call left.

@@ -35,6 +35,7 @@ pub struct OpenRun {
     computing: bool,
     /// It was cut down to one slow call, so its end says nothing new about the pace.
     cut_down: bool,
+    expects_wait: bool,
 }
 
 impl<P: Payload> Core<P> {
@@ -60,7 +61,9 @@ impl<P: Payload> Core<P> {
         let computing = !self.runs.pace.calls_wait();
         self.runs.computing += usize::from(computing);
         self.runs.next_id += 1;
+        let expects_wait = !computing && slots.len() == 1;
         let run = OpenRun {
+            expects_wait,
             epoch,
             stop: None,
             slots,
@@ -72,6 +75,7 @@ impl<P: Payload> Core<P> {
             id,
             partition,
             calls,
+            expects_wait,
         })
     }
 
@@ -111,6 +115,7 @@ impl<P: Payload> Core<P> {
                 self.runs.ceiling = Some((self.runs.open.len(), self.now + HOST_RECOVERY));
             }
             _ if run.cut_down => {}
+            (RunEnd::Complete { waited: true }, _) if run.expects_wait => {}
             (RunEnd::Complete { waited }, _) if rest.is_empty() => {
                 self.runs.pace.completed(count, *waited);
             }
@@ -135,6 +140,20 @@ impl<P: Payload> Core<P> {
                 }
             }
             _ => {}
+        }
+    }
+
+    /// Whether enough records are queued to fill the next run.
+    pub fn has_a_run_queued(&self) -> bool {
+        let startable = self.assignments.values().filter(|a| a.has_work());
+        startable.map(|a| a.queue.len()).sum::<usize>() >= self.run_limits().0
+    }
+
+    /// The most records and bytes in the next run.
+    fn run_limits(&self) -> (usize, usize) {
+        match self.config.batching {
+            Some(batching) => (batching.records, batching.bytes),
+            None => (self.runs.pace.length(), usize::MAX),
         }
     }
 
@@ -172,10 +191,7 @@ impl<P: Payload> Core<P> {
             if self.is_gathering(epoch) {
                 continue;
             }
-            let (records, bytes) = match self.config.batching {
-                Some(batching) => (batching.records, batching.bytes),
-                None => (self.runs.pace.length(), usize::MAX),
-            };
+            let (records, bytes) = self.run_limits();
             let capacity = capacity_bits(self.commits.map_limit);
             let slots = fill_run(self.assignment(epoch), id, records, bytes, capacity);
             if !slots.is_empty() {

@@ -84,15 +84,13 @@ impl Generation {
         })
     }
 
-    async fn run(
-        self: Arc<Self>,
-        Run {
+    async fn run(self: Arc<Self>, run: Run<Live>, stop: Stop) {
+        let Run {
             id,
             partition,
             calls,
-        }: Run<Live>,
-        stop: Stop,
-    ) {
+            expects_wait,
+        } = run;
         let records: Vec<Record> = calls.iter().map(|(record, _)| record.clone()).collect();
         let run = sandbox::Run {
             topic: partition.topic.clone(),
@@ -109,8 +107,10 @@ impl Generation {
             } else {
                 Slow::Waiting
             };
-            let done = self.weigh(waiting.done, &mut rest);
-            self.inbox.send(Input::SlowCall(id, done, slow));
+            if !(expects_wait && slow == Slow::Waiting) {
+                let done = self.weigh(waiting.done, &mut rest);
+                self.inbox.send(Input::SlowCall(id, done, slow));
+            }
         };
         let finish = self.handler.run(run, &stop, on_slow_call).await;
         let ended = Ended {

@@ -7,31 +7,29 @@ mod bounded;
 mod calls;
 mod causes;
 mod inbox;
+mod intake;
 mod notices;
 mod outputs;
 mod questions;
 
-use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result};
 use tracing::{info, warn};
-use wasmill_core::{Action, BadMap, Batching, Core, Fetched, LaneKey, Payload, Rebalance};
-use wasmill_kafka::{Admin, Consumer, Fetch, GroupEvent, Producer, Settings, Subscription};
+use wasmill_core::{Action, BadMap, Batching, Core, Payload, Rebalance};
+use wasmill_kafka::{Admin, Consumer, GroupEvent, Producer, Settings, Subscription};
 use wasmill_record::{Outputs, Record};
 use wasmill_sandbox::Handler;
 
 use crate::dead_letter::Fault;
-use crate::manifest::{Manifest, Ordering};
+use crate::manifest::Manifest;
 use crate::preflight::Checked;
 use crate::routes::Routes;
 use crate::{State, Status, Totals};
 pub use inbox::{Inbox, Input};
 
-/// Records taken in before the driver turns to its other duties.
-const FETCHES_PER_TURN: usize = 2048;
 /// The longest sleep. It keeps the group polled, and paces the checks that have no timer.
 const LONGEST_SLEEP: Duration = Duration::from_millis(200);
 const SEEK_RETRY: Duration = Duration::from_millis(5);
@@ -59,11 +57,11 @@ pub struct Driver {
     admin: Arc<Admin>,
     membership: (Settings, String, Subscription),
     routes: Arc<Routes>,
-    ordering: Ordering,
-    key_hasher: foldhash::quality::RandomState,
+
     batching: Batching,
     stops_on_bad_map: bool,
 
+    intake: intake::Intake,
     calls: calls::Calls,
     lateness: outputs::Lateness,
     causes: causes::Causes,
@@ -112,8 +110,7 @@ impl Driver {
             consumer: Consumer::join(&settings, manifest.group(), subscription.clone())?,
             admin,
             membership: (settings, manifest.group().to_owned(), subscription),
-            ordering: manifest.processing.ordering,
-            key_hasher: Default::default(),
+            intake: intake::Intake::new(manifest.processing.ordering, now),
             batching: manifest.batching(),
             stops_on_bad_map: manifest.input.bad_map == BadMap::Stop,
             calls: calls::Calls::new(handler, routes.clone(), inbox.clone()),
@@ -175,7 +172,7 @@ impl Driver {
             self.take_input(input);
         }
         self.take_deliveries()?;
-        let more_fetched = self.take_fetches()?;
+        self.take_fetches()?;
 
         self.core.advance();
         self.act()?;
@@ -187,12 +184,13 @@ impl Driver {
         self.check_lateness();
         self.check_end();
 
-        if more_fetched && self.core.wants_records() || self.core.has_shut_down() {
+        if self.core.has_shut_down() {
             return Ok(Duration::ZERO);
         }
         let longest = if seeking { SEEK_RETRY } else { LONGEST_SLEEP };
         let until_due = |at: Instant| at.saturating_duration_since(Instant::now());
-        Ok(self.core.wake_at().map_or(longest, until_due).min(longest))
+        let due = self.core.wake_at().into_iter().chain(self.next_intake());
+        Ok(due.map(until_due).fold(longest, Duration::min))
     }
 
     fn take_group_events(&mut self) -> Result<()> {
@@ -249,50 +247,6 @@ impl Driver {
             }
             Input::Status(reply) => drop(reply.send(self.status())),
         }
-    }
-
-    /// Returns whether it stopped before the consumer ran out.
-    fn take_fetches(&mut self) -> Result<bool> {
-        for _ in 0..FETCHES_PER_TURN {
-            if !self.core.wants_records() {
-                break;
-            }
-            let Some((epoch, fetch)) = self.consumer.poll_fetch()? else {
-                return Ok(false);
-            };
-            let log_end = || self.consumer.log_end(epoch);
-            match fetch {
-                Fetch::Record {
-                    record,
-                    leader_epoch,
-                } => {
-                    let lane = match self.ordering {
-                        Ordering::Key => record
-                            .key()
-                            .map(|key| LaneKey(self.key_hasher.hash_one(key))),
-                        Ordering::Partition => Some(LaneKey(0)),
-                        Ordering::None => None,
-                    };
-                    let (offset, bytes) = (record.offset(), record.size());
-                    self.core.handle_record(
-                        epoch,
-                        Fetched {
-                            offset,
-                            leader_epoch,
-                            lane,
-                            bytes,
-                            record,
-                        },
-                        log_end,
-                    );
-                }
-                Fetch::EndOfLog(offset) => self.core.handle_end_of_log(epoch, offset, log_end),
-                Fetch::PositionRefused { diverges_at } => {
-                    self.core.handle_position_refused(epoch, diverges_at)
-                }
-            }
-        }
-        Ok(true)
     }
 
     fn act(&mut self) -> Result<()> {

@@ -338,7 +338,7 @@ impl Manifest {
                 hold_after: retry.hold_after.0.map(NonZeroU32::get),
             },
             input_budget: processing.buffer.0 as usize,
-            output_budget: processing.buffer.0 as usize / 2,
+            output_budget: processing.buffer.0 as usize / 8,
             commit_interval: processing.commit_interval,
             drain: processing.drain,
             map_limit: processing.offset_map_limit.into(),
