@@ -94,10 +94,12 @@ fn acknowledge(progress: &mut Progress, answer: Acknowledgement) -> Result<(), F
             "the handler answered for more than its batch of {records}: {done} done and {failed} failed"
         )));
     }
+    if let (0, 2.., Some(failure @ Exception(_))) = (done, records, &answer.failure) {
+        // An SDK that catches an exception cannot tell which record caused it.
+        return Err(failure.clone().into());
+    }
     progress.succeed(done);
     match answer.failure {
-        // An SDK that catches an exception cannot tell which record caused it.
-        Some(failure @ Exception(_)) if done == 0 && records > 1 => return Err(failure.into()),
         Some(failure) => progress.fail(failure.into()),
         None if done == 0 => {
             progress.fail(FailureKind::Retry.because("the handler acknowledged no record"));
