@@ -11,6 +11,7 @@ use wasmill_core::{Commit, CommitError, Epoch, Offset, Partition, Position, Reba
 use wasmill_record::{Record, RecordBuilder};
 
 use crate::ffi::{Client, Code, Entry, Error, Event, List, Queue};
+use crate::follow_up::FollowUp;
 use crate::settings::consumer_client;
 use crate::{Settings, Subscription, log};
 
@@ -24,6 +25,8 @@ pub struct Consumer {
     /// The protocol of the last grant. The client forgets it when it drops out of the group.
     incremental: bool,
     revoke_open: bool,
+    is_classic: bool,
+    follow_up: FollowUp,
     /// The partitions of the open commit.
     committing: Vec<Partition>,
     /// Raised outside of `poll_event`, for it to return.
@@ -31,6 +34,7 @@ pub struct Consumer {
     fetches: Queue,
     events: Queue,
     commits: Queue,
+    log: Queue,
     client: Client,
 }
 
@@ -39,6 +43,8 @@ struct Assigned {
     /// librdkafka stops a partition's fetcher for good when the broker refuses its position. Only
     /// assigning the partition again starts it.
     stopped: bool,
+    /// The client has moved on to a new topic of the same name, and kept its offset.
+    recreated: bool,
     _forwarding: Queue,
 }
 
@@ -71,7 +77,7 @@ pub enum GroupEvent {
 
 impl Consumer {
     pub fn join(settings: &Settings, group: &str, subscription: Subscription) -> Result<Self> {
-        let client = consumer_client(&settings.consumer(group))?;
+        let client = consumer_client(&settings.member(group))?;
         let consumer = Self {
             assigned: BTreeMap::new(),
             batch: VecDeque::new(),
@@ -79,11 +85,14 @@ impl Consumer {
             subscription,
             incremental: false,
             revoke_open: false,
+            is_classic: !settings.uses_consumer_protocol(),
+            follow_up: FollowUp::default(),
             committing: Vec::new(),
             pending: VecDeque::new(),
             fetches: Queue::new(&client).waking_this_thread(),
             events: Queue::events(&client).waking_this_thread(),
             commits: Queue::new(&client).waking_this_thread(),
+            log: Queue::log(&client),
             client,
         };
         let terms = consumer
@@ -101,38 +110,25 @@ impl Consumer {
     /// Must be called well within `max.poll.interval.ms`, and takes no records, so back-pressure
     /// never costs the membership. An error is one that the client cannot overcome.
     pub fn poll_event(&mut self) -> Result<Option<GroupEvent>> {
+        self.read_log();
         while self.pending.is_empty() {
-            match self
-                .events
-                .poll(Duration::ZERO)
-                .or_else(|| self.commits.poll(Duration::ZERO))
-            {
+            let next_commit = || self.commits.poll(Duration::ZERO);
+            let (code, entries) = match self.events.poll(Duration::ZERO).or_else(next_commit) {
                 None => break,
-                Some(Event::Rebalance(code, entries)) => {
-                    let partitions = entries.into_iter().map(|entry| entry.partition);
-                    let partitions = partitions
-                        .filter(|p| !self.subscription.excludes(&p.topic))
-                        .collect();
-                    self.revoke_open |= code != Code::AssignPartitions;
-                    self.pending.push_back(GroupEvent::Rebalance(match code {
-                        Code::AssignPartitions => Rebalance::Granted(partitions),
-                        _ if self.client.assignment_lost() => Rebalance::Lost(partitions),
-                        _ => Rebalance::Revoked(partitions),
-                    }));
-                }
+                Some(Event::Rebalance(code, entries)) => (code, entries),
                 Some(Event::Committed(result, entries)) => {
                     let sent = std::mem::take(&mut self.committing);
-                    self.pending
-                        .push_back(commit_answer(sent, result, &entries));
+                    return Ok(Some(commit_answer(sent, result, &entries)));
                 }
-                Some(Event::Error(error)) => self.pending.push_back(trouble(&self.client, error)?),
-                Some(Event::Log {
-                    level,
-                    facility,
-                    text,
-                }) => log::forward(level, &facility, &text),
-                Some(Event::Deliveries(_) | Event::Other) => {}
-            }
+                Some(Event::Error(error)) => return trouble(&self.client, error).map(Some),
+                // The log has a queue of its own, and only chatter comes before that is set up.
+                Some(Event::Log { .. } | Event::Deliveries(_) | Event::Other) => continue,
+            };
+            let partitions = entries.into_iter().map(|entry| entry.partition);
+            let partitions = partitions
+                .filter(|p| !self.subscription.excludes(&p.topic))
+                .collect();
+            self.take_rebalance(code, partitions)?;
         }
         Ok(self.pending.pop_front())
     }
@@ -161,6 +157,7 @@ impl Consumer {
                 let assigned = Assigned {
                     state: State::Halted,
                     stopped: false,
+                    recreated: false,
                     _forwarding: self.fetches.take_over(partition),
                 };
                 self.assigned.insert(partition.clone(), assigned);
@@ -174,6 +171,38 @@ impl Consumer {
     /// Answers every open revoke.
     pub fn release(&mut self, partitions: &[Partition]) -> Result<()> {
         self.revoke_open = false;
+        self.unassign(partitions)?;
+        if let Some(granted) = self.follow_up.take() {
+            // Answered here, as a client cannot close with a grant open.
+            self.accept(&granted)?;
+            self.pending
+                .push_back(GroupEvent::Rebalance(Rebalance::Granted(granted)));
+            std::thread::current().unpark();
+        }
+        Ok(())
+    }
+
+    fn take_rebalance(&mut self, code: Code, partitions: Vec<Partition>) -> Result<()> {
+        let rebalance = if code == Code::AssignPartitions {
+            self.follow_up
+                .pass(partitions, self.revoke_open)
+                .map(Rebalance::Granted)
+        } else if self.client.assignment_lost() {
+            self.follow_up.note_taken(&partitions, false);
+            Some(Rebalance::Lost(partitions))
+        } else {
+            if self.incremental && self.is_classic {
+                self.unassign(&partitions)?;
+                self.follow_up.note_taken(&partitions, true);
+            }
+            Some(Rebalance::Revoked(partitions))
+        };
+        self.revoke_open |= code != Code::AssignPartitions;
+        self.pending.extend(rebalance.map(GroupEvent::Rebalance));
+        Ok(())
+    }
+
+    fn unassign(&mut self, partitions: &[Partition]) -> Result<()> {
         let held: Vec<_> = partitions
             .iter()
             .filter(|p| self.assigned.contains_key(p))
@@ -223,6 +252,10 @@ impl Consumer {
             |targets: &BTreeMap<_, _>| List::new(targets.iter().map(|(p, &to)| (p, to, &[][..])));
         let started = self.seek_each(&list(&targets))?;
         if !started.is_empty() {
+            // Stopping a fetcher undoes its forwarding, and one that takes a seek is past that.
+            for partition in &started {
+                self.fetches.take_over(partition);
+            }
             self.client.resume(&List::at(&started, 0))?;
             // Only a change of a fetcher's state wakes the thread that fetches, before its next
             // turn within a second. Resuming is none, but a seek to an offset above 0 is.
@@ -359,10 +392,43 @@ impl Consumer {
                 self.batch.push_back((*epoch, fetch));
             }
         });
+        self.refuse_recreated();
         for error in errors {
             self.pending.push_back(trouble(&self.client, error)?);
         }
         Ok(any)
+    }
+
+    /// Puts a refusal ahead of whatever was fetched from a new topic at an old one's offset. The
+    /// client logs the change before it makes such a fetch.
+    fn refuse_recreated(&mut self) {
+        self.read_log();
+        for assigned in self.assigned.values_mut() {
+            if let Some(epoch) = assigned.fetching()
+                && std::mem::take(&mut assigned.recreated)
+            {
+                self.batch
+                    .push_front((epoch, Fetch::PositionRefused { diverges_at: None }));
+            }
+        }
+    }
+
+    fn read_log(&mut self) {
+        while let Some(event) = self.log.poll(Duration::ZERO) {
+            if let Event::Log {
+                level,
+                facility,
+                text,
+            } = event
+            {
+                log::forward(level, &facility, &text);
+                if let Some(topic) = log::recreated_topic(&text) {
+                    for (partition, assigned) in &mut self.assigned {
+                        assigned.recreated |= &*partition.topic == topic;
+                    }
+                }
+            }
+        }
     }
 }
 

@@ -13,3 +13,12 @@ pub fn forward(level: i32, facility: &str, text: &str) {
         debug!(target: "librdkafka", facility, "{text}");
     }
 }
+
+/// The topic that a line says has been replaced by another of its name. librdkafka then fetches on
+/// from the old offset, and tells of it nowhere but in its `metadata` debug log.
+pub fn recreated_topic(text: &str) -> Option<&str> {
+    const UNKNOWN_ID: &str = "AAAAAAAAAAAAAAAAAAAAAA";
+    let (before, ids) = text.split_once(" changed id from ")?;
+    let (_, topic) = before.rsplit_once("Topic ")?;
+    (!ids.contains(UNKNOWN_ID)).then_some(topic)
+}

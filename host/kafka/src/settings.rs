@@ -180,6 +180,16 @@ impl Settings {
         config
     }
 
+    /// For the group's member, whose log is read: see [`crate::log::recreated_topic`].
+    pub(crate) fn member(&self, group: &str) -> ClientConfig {
+        let mut config = self.consumer(group);
+        let contexts = self.get("debug").into_iter().chain(["metadata"]);
+        config
+            .set("debug", contexts.collect::<Vec<_>>().join(","))
+            .set_log_level(RDKafkaLogLevel::Debug);
+        config
+    }
+
     pub fn producer(&self) -> ClientConfig {
         let mut config = self.outsider(self.base(PRODUCER_DEFAULTS));
         fix(&mut config, PRODUCER_FIXED);

@@ -61,6 +61,14 @@ impl Queue {
         })
     }
 
+    /// A queue that takes the client's log lines from now on.
+    pub fn log(client: &Client) -> Self {
+        let queue = Self::new(client);
+        // SAFETY: the client and the queue are live, and the client takes a reference of its own.
+        unsafe { sys::rd_kafka_set_log_queue(client.ptr(), queue.ptr) };
+        queue
+    }
+
     pub(super) fn own(client: &Client, ptr: *mut sys::rd_kafka_queue_t) -> Self {
         assert!(!ptr.is_null(), "every consumer has a group");
         Self {
