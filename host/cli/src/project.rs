@@ -1,9 +1,11 @@
 //! A handler's folder, as `test` and `dev` see it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf, absolute};
 
 use anyhow::{Result, ensure};
+use tokio::task::spawn_blocking;
 use wasmill_runtime::Manifest;
+use wasmill_toolchain::COMPONENT;
 
 #[derive(Clone, clap::Args)]
 pub struct Project {
@@ -40,6 +42,36 @@ impl Project {
         let mut manifest = Manifest::load_offline(&path)?;
         manifest.component = self.wasm.clone().unwrap_or(manifest.component);
         Ok(manifest)
+    }
+
+    /// The files that the component is made from: the sources, or else the component itself.
+    pub fn ingredients(&self) -> Result<Vec<PathBuf>> {
+        match self.source_dir() {
+            Some(dir) => wasmill_toolchain::sources(dir),
+            None => Ok(vec![self.manifest()?.component]),
+        }
+    }
+
+    /// Brings the manifest's component up to date, if it is to be built.
+    pub async fn build(&self, manifest: &Manifest) -> Result<()> {
+        let Some(dir) = self.source_dir().map(Path::to_owned) else {
+            return Ok(());
+        };
+        // Otherwise a stale component would pass for the sources.
+        ensure!(
+            absolute(&manifest.component)? == absolute(dir.join(COMPONENT))?,
+            "the build writes {COMPONENT}, but the manifest names {}: change its `component`, or use --no-build",
+            manifest.component.display()
+        );
+        spawn_blocking(move || wasmill_toolchain::build(&dir)).await??;
+        Ok(())
+    }
+
+    /// The folder, if it has sources that are to be built.
+    fn source_dir(&self) -> Option<&Path> {
+        let dir = self.dir.as_deref().unwrap_or(Path::new("."));
+        let builds = !self.no_build && self.wasm.is_none() && wasmill_toolchain::has_sources(dir);
+        builds.then_some(dir)
     }
 
     fn file(&self, name: &str) -> PathBuf {

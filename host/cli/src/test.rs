@@ -27,6 +27,7 @@ pub async fn run(Args { project, update }: Args) -> Result<()> {
         "{} has no cases: add a line such as {{\"input\": {{\"value\": \"a\"}}}}, and run `wasmill test --update`",
         path.display()
     );
+    project.build(&manifest).await?;
     let component = Engine::new(Default::default())?.load(&manifest.component)?;
 
     let unmet = if update { "updated" } else { "FAILED" };

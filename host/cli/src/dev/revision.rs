@@ -27,6 +27,8 @@ pub struct Revisions {
     engine: Engine,
     live: bool,
     seen: Stamps,
+    /// What the last good build was made from.
+    built: Stamps,
 }
 
 impl Revision {
@@ -52,6 +54,7 @@ impl Revisions {
             engine,
             live,
             seen: Stamps::default(),
+            built: Stamps::default(),
         }
     }
 
@@ -88,6 +91,12 @@ impl Revisions {
                 ..cases::stand_in_settings(&manifest)?
             },
         };
+        // Taken first, so that a save during the build calls for another.
+        let ingredients = Stamps::of(self.project.ingredients()?);
+        if ingredients != self.built {
+            self.project.build(&manifest).await?;
+            self.built = ingredients;
+        }
         let (engine, path) = (self.engine.clone(), manifest.component.clone());
         let component = spawn_blocking(move || engine.load(&path)).await??;
         Ok(Revision {
@@ -100,7 +109,8 @@ impl Revisions {
 
 fn watched(project: &Project) -> Vec<PathBuf> {
     let mut files = vec![project.manifest_path(), project.cases_path()];
-    files.extend(project.manifest().map(|manifest| manifest.component));
+    // If they cannot be listed, the revision says why.
+    files.extend(project.ingredients().unwrap_or_default());
     files
 }
 

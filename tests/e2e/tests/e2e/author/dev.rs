@@ -9,7 +9,7 @@ use wasmill_e2e::{Kafka, Record, Run, Signal};
 use super::{MANIFEST, Project};
 
 #[track_caller]
-fn await_text(run: &Run, text: &str, times: usize) {
+pub fn await_text(run: &Run, text: &str, times: usize) {
     run.wait_until(&format!("{text:?} to be printed {times} times"), || {
         run.stdout().matches(text).count() >= times
     });

@@ -1,5 +1,6 @@
 //! The commands for a handler's author, which need no Kafka.
 
+mod building;
 mod cases;
 mod dev;
 mod inspect;
