@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 use wasi_preview1_component_adapter_provider::{
     WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
 };
-use wasm_encoder::{RawSection, Section};
 use wasmparser::{Parser, Payload};
 use wit_component::{ComponentEncoder, StringEncoding, embed_component_metadata};
 use wit_parser::Resolve;
@@ -25,13 +24,15 @@ pub fn from_module(mut module: Vec<u8>, wit: &Path) -> Result<Vec<u8>> {
     let world =
         resolve.select_world(&[package], Some(if pulls { PER_RECORD } else { PER_BATCH }))?;
     embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)?;
-    (ComponentEncoder::default().validate(true).module(&module))
-        .context("the program is not a handler; see how `wasmill new` registers one")?
+    ComponentEncoder::default()
+        .validate(true)
+        .module(&module)?
         .adapter(
             WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME,
             WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
         )?
         .encode()
+        .context("the program is not a handler; see how `wasmill new` registers one")
 }
 
 fn imports(module: &[u8], prefix: &str) -> Result<bool> {
@@ -42,34 +43,4 @@ fn imports(module: &[u8], prefix: &str) -> Result<bool> {
         }
     }
     Ok(false)
-}
-
-/// Removes the DWARF sections from a component's modules.
-pub fn without_debug_info(component: &[u8]) -> Result<Vec<u8>> {
-    // A stack of what is being written, as modules and components nest.
-    let mut open: Vec<Vec<u8>> = Vec::new();
-    let mut ids = Vec::new();
-    for payload in Parser::new(0).parse_all(component) {
-        let payload = payload?;
-        let (id, data) = match (&payload, payload.as_section()) {
-            (Payload::Version { range, .. }, _) => {
-                open.push(component[range.clone()].to_vec());
-                continue;
-            }
-            (Payload::ModuleSection { .. } | Payload::ComponentSection { .. }, Some((id, _))) => {
-                ids.push(id);
-                continue;
-            }
-            (Payload::CustomSection(custom), _) if custom.name().starts_with(".debug_") => continue,
-            (Payload::End(_), _) => match ids.pop() {
-                Some(id) => (id, open.pop().unwrap_or_default()),
-                None => break,
-            },
-            (_, Some((id, range))) => (id, component[range].to_vec()),
-            (_, None) => continue,
-        };
-        let out = open.last_mut().context("a section has no module")?;
-        RawSection { id, data: &data }.append_to(out);
-    }
-    open.pop().context("the component is empty")
 }

@@ -9,6 +9,7 @@ package wasihttp
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -55,11 +56,9 @@ func (Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	body := child(abi.RequestBody, outgoing)
-	options := abi.NewOptions()
-	deadline, limited := request.Context().Deadline()
-	abi.SetTimeout(options, limited, int64(max(time.Until(deadline), 1)))
+	// With no options, whose handle wasmtime would never free. await keeps the deadline.
 	future, err := abi.Call[abi.HTTPResult](func(result unsafe.Pointer) {
-		abi.Send(outgoing, true, options, result)
+		abi.Send(outgoing, false, 0, result)
 	}).Unpack()
 	if err != nil {
 		abi.DropOutgoingBody(body)
@@ -67,7 +66,7 @@ func (Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	defer abi.DropFuture(future)
 	writeBody(body, content)
-	incoming, err := await(future)
+	incoming, err := await(request.Context(), future)
 	if err != nil {
 		return nil, err
 	}
@@ -128,10 +127,19 @@ func writeBody(body uint32, content []byte) {
 	abi.Call[abi.HTTPResult](func(result unsafe.Pointer) { abi.FinishBody(body, false, 0, result) })
 }
 
-func await(future uint32) (uint32, error) {
-	pollable := abi.Subscribe(future)
-	abi.Block(pollable)
-	abi.DropPollable(pollable)
+// await waits for the response's head, until the context's deadline.
+func await(ctx context.Context, future uint32) (uint32, error) {
+	pollables := []uint32{abi.Subscribe(future)}
+	defer abi.DropPollable(pollables[0])
+	if deadline, limited := ctx.Deadline(); limited {
+		pollables = append(pollables, abi.After(int64(max(time.Until(deadline), 0))))
+		defer abi.DropPollable(pollables[1])
+	}
+	list := abi.Lend(pollables)
+	woken := abi.Call[abi.List](func(result unsafe.Pointer) { abi.Poll(list.Ptr, list.Len, result) })
+	if !slices.Contains(abi.Items[uint32](woken), 0) {
+		return 0, context.DeadlineExceeded
+	}
 	// An option and a result are around it, but it is ready and is taken only once.
 	type ready struct {
 		_        [2]uint64

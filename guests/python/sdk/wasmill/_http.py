@@ -11,9 +11,9 @@ from typing import Any
 from urllib.error import URLError
 from urllib.response import addinfourl
 
-from wit_world.imports import outgoing_handler, streams
+from componentize_py_types import Err, Ok
+from wit_world.imports import monotonic_clock, outgoing_handler, poll, streams
 from wit_world.imports import wasi_http_types as http
-from wit_world.types import Err, Ok
 
 # The host owns the connection and its framing.
 _SET_FOR_US = {"host", "connection", "content-length", "transfer-encoding"}
@@ -55,14 +55,11 @@ def install() -> None:
 def _exchange(request: urllib.request.Request) -> Response:
     content = _content(request.data)
     outgoing = _head(request, content)
-    options = http.RequestOptions()
-    if isinstance(request.timeout, (int, float)):
-        options.set_first_byte_timeout(int(request.timeout * 1e9))
     body = outgoing.body()
-    with outgoing_handler.handle(outgoing, options) as future:
+    # With no options, whose handle wasmtime would never free. `_wait` keeps the timeout.
+    with outgoing_handler.handle(outgoing, None) as future:
         _write(body, content or b"")
-        with future.subscribe() as ready:
-            ready.block()
+        _wait(future, request.timeout)
         outer = future.get()
         assert isinstance(outer, Ok), "it is ready, and is taken only once"
         if isinstance(outer.value, Err):
@@ -74,6 +71,16 @@ def _exchange(request: urllib.request.Request) -> Response:
                     headers[name] = value.decode("latin-1")
             url = request.full_url
             return Response(_read(response), headers, url, response.status())
+
+
+def _wait(future: http.FutureIncomingResponse, timeout: object) -> None:
+    with future.subscribe() as ready:
+        if not isinstance(timeout, (int, float)):
+            ready.block()
+            return
+        with monotonic_clock.subscribe_duration(max(int(timeout * 1e9), 0)) as late:
+            if 0 not in poll.poll([ready, late]):
+                raise URLError(TimeoutError("timed out"))
 
 
 def _content(data: Any) -> bytes | None:

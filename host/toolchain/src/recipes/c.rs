@@ -18,6 +18,8 @@ pub fn build(project: &Project) -> Result<Vec<u8>> {
     run(project
         .command(zig()?)
         .args(["cc", "--target=wasm32-wasi", "-mexec-model=reactor"])
+        // The default is 16 MiB, which every instance would be charged for.
+        .arg("-Wl,-z,stack-size=1048576")
         // Zig turns `assert` off when it optimises. Debug information gives traps source lines.
         .args([
             "-O2",

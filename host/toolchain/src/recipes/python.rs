@@ -4,13 +4,11 @@ use std::fs;
 
 use anyhow::{Context, Result};
 
-use crate::component::{PER_BATCH, PER_RECORD, without_debug_info};
+use crate::component::{PER_BATCH, PER_RECORD};
 use crate::project::Project;
 use crate::tools::{from_pypi, pip_install, run};
 
-/// Not the newest: 0.25 never frees the bytes that it hands to the host, so it leaks every output.
-/// The conformance suite's memory test tells whether a later release does.
-const COMPONENTIZE: &str = "componentize-py==0.18.0";
+const COMPONENTIZE: &str = "componentize-py==0.25.1";
 /// The CPython that it embeds.
 const PYTHON: &str = "3.14";
 
@@ -61,8 +59,7 @@ pub fn build(project: &Project) -> Result<Vec<u8>> {
         ])
         .args(["--python-path=.", "--output"])
         .arg(&component))?;
-    // It describes CPython, not the handler, and is half of the file.
-    without_debug_info(&fs::read(component)?)
+    Ok(fs::read(component)?)
 }
 
 fn code_lines(text: &str) -> impl Iterator<Item = &str> {

@@ -68,12 +68,6 @@ func RequestBody(request uint32, result unsafe.Pointer)
 //go:wasmimport wasi:http/types@0.2.12 [resource-drop]outgoing-request
 func DropRequest(request uint32)
 
-//go:wasmimport wasi:http/types@0.2.12 [constructor]request-options
-func NewOptions() uint32
-
-//go:wasmimport wasi:http/types@0.2.12 [method]request-options.set-first-byte-timeout
-func SetTimeout(options uint32, some bool, nanoseconds int64) (failed bool)
-
 //go:wasmimport wasi:http/types@0.2.12 [method]outgoing-body.write
 func WriteBody(body uint32, result unsafe.Pointer)
 
@@ -113,8 +107,11 @@ func ReadBody(body uint32, result unsafe.Pointer)
 //go:wasmimport wasi:http/types@0.2.12 [resource-drop]incoming-body
 func DropIncomingBody(body uint32)
 
-//go:wasmimport wasi:io/poll@0.2.12 [method]pollable.block
-func Block(pollable uint32)
+//go:wasmimport wasi:io/poll@0.2.12 poll
+func Poll(pollables, pollablesLen uint32, result unsafe.Pointer)
+
+//go:wasmimport wasi:clocks/monotonic-clock@0.2.12 subscribe-duration
+func After(nanoseconds int64) uint32
 
 //go:wasmimport wasi:io/poll@0.2.12 [resource-drop]pollable
 func DropPollable(pollable uint32)
