@@ -23,6 +23,7 @@ Usage: cargo xtask COMMAND
   guests                    build the test and example components into target/guests
   guests --demo             rebuild the component that `wasmill demo` embeds
   bench [--dev] [ARG...]    run the benchmarks; `bench --dev --help` lists the arguments
+  languages COMMAND         build, soak or measure the handlers of each language
   sim [--seeds N]           run the core under simulated faults, on a million seeds or on N
   sim --seed S              print the trace of one seed
   chaos [ARG...]            run pipelines while brokers and members are killed and frozen";
@@ -54,6 +55,7 @@ fn dispatch(args: &[&str]) -> Result<()> {
         ["guests", "--demo"] => guests::build_demo()?,
         ["bench", "--dev", args @ ..] => build_and_run("bench", Profile::Dev, args)?,
         ["bench", args @ ..] => build_and_run("bench", Profile::Release, args)?,
+        ["languages", args @ ..] => build_and_run("conformance", Profile::Dev, args)?,
         ["sim", args @ ..] => simulate(args)?,
         ["chaos", args @ ..] => build_and_run("chaos", Profile::Dev, args)?,
         ["help" | "--help" | "-h"] => println!("{USAGE}"),
@@ -83,5 +85,6 @@ fn simulate(args: &[&str]) -> Result<()> {
 fn build_and_run(program: &str, profile: Profile, args: &[&str]) -> Result<()> {
     guests::build()?;
     cargo::build(profile)?;
-    run(cargo::built(program, profile).args(args))
+    let mut program = cargo::built(program, profile);
+    run(program.envs(wasm_target::environment()?).args(args))
 }

@@ -19,6 +19,8 @@ const STEPS: &[Step] = &[
     ("guests", guests::build),
     ("build", || cargo::build(Profile::Dev)),
     ("clippy", clippy),
+    ("languages", || conformance("build")),
+    ("examples", || conformance("examples")),
     ("suites", suites),
 ];
 
@@ -49,10 +51,20 @@ fn tools() -> Result<()> {
         ("perl", "for OpenSSL"),
         ("java", "a JDK, 17 or later, for Apache Kafka"),
         ("mvn", "Maven, to fetch Apache Kafka"),
+        ("npm", "Node.js 20 or later, for JavaScript handlers"),
+        ("python3", "with pip, for Python and C handlers"),
+        ("go", "1.24 or later, for Go handlers"),
     ];
     let missing: Vec<_> = programs
         .iter()
-        .filter(|(program, _)| output(Command::new(program).arg("--version")).is_err())
+        .filter(|&&(program, _)| {
+            let version = if program == "go" {
+                "version"
+            } else {
+                "--version"
+            };
+            output(Command::new(program).arg(version)).is_err()
+        })
         .map(|(program, purpose)| format!("\n  {program}: {purpose}"))
         .collect();
     ensure!(
@@ -90,6 +102,12 @@ fn clippy() -> Result<()> {
         "-D",
         "warnings",
     ]))
+}
+
+/// Builds handlers in every language, and runs that language's linter and type checker on them.
+fn conformance(command: &str) -> Result<()> {
+    let mut conformance = cargo::built("conformance", Profile::Dev);
+    run(conformance.envs(wasm_target::environment()?).arg(command))
 }
 
 fn suites() -> Result<()> {
