@@ -64,20 +64,25 @@ impl Claim {
     /// Moves over `gap`, where the log has no records. Returns those of its offsets that the claim
     /// calls unfinished: they held records once, which the log has since dropped.
     pub fn pass(&mut self, gap: Range<Offset>) -> Vec<Range<Offset>> {
-        let mut missing = Vec::new();
-        let mut from = gap.start;
-        while let Some(range) = self.done.front() {
-            let hole = from..range.start.min(gap.end);
-            if !hole.is_empty() {
-                missing.push(hole);
-            }
-            if range.end > gap.end {
-                break;
-            }
-            from = from.max(range.end);
-            self.done.pop_front();
-        }
+        let within = gap.start..gap.end.min(self.end().unwrap_or(gap.start));
+        let missing = self.unfinished_in(within);
+        while self
+            .done
+            .pop_front_if(|range| range.end <= gap.end)
+            .is_some()
+        {}
         missing
+    }
+
+    /// The parts of `span` that it does not call done.
+    pub fn unfinished_in(&self, span: Range<Offset>) -> Vec<Range<Offset>> {
+        let (mut holes, mut from) = (Vec::new(), span.start);
+        for range in self.done.iter().take_while(|range| range.start < span.end) {
+            holes.extend((from < range.start).then_some(from..range.start));
+            from = from.max(range.end);
+        }
+        holes.extend((from < span.end).then_some(from..span.end));
+        holes
     }
 
     /// Whether it calls `offset` done. Everything below `offset` must have been passed.

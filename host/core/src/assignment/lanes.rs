@@ -83,6 +83,14 @@ impl<P: Payload> Lanes<P> {
         self.slots.iter().map(|(_, slot)| slot)
     }
 
+    pub fn trim(&mut self) {
+        if self.slots.capacity() > 4 * self.slots.len() {
+            self.slots.shrink_to_fit();
+            self.tails.shrink_to_fit();
+            self.ready.shrink_to_fit();
+        }
+    }
+
     /// The slot, if it still holds `offset`.
     pub fn find(&mut self, id: SlotId, offset: Offset) -> Option<&mut Slot<P>> {
         self.slots

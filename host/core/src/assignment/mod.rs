@@ -198,6 +198,15 @@ impl<P: Payload> Assignment<P> {
         }
     }
 
+    /// Gives back the room of records that are gone. Partitions fill the budget in turn, so without
+    /// this each would come to keep room for all of it.
+    pub fn trim(&mut self) {
+        if self.queue.capacity() > 4 * self.queue.len() {
+            self.queue.shrink_to(2 * self.queue.len());
+        }
+        self.lanes.trim();
+    }
+
     /// Marks the head of a lane done, and returns it with the new head.
     pub fn finish(&mut self, id: SlotId) -> (Slot<P>, Option<SlotId>) {
         let (slot, after) = self.lanes.pop(id);

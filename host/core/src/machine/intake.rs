@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::Core;
 use crate::assignment::{Assignment, Fetching};
-use crate::{Action, Epoch, Fetched, MapRefusal, Offset, Payload, Position};
+use crate::{Action, Epoch, Fetched, MapRefusal, Notice, Offset, Payload, Position};
 
 /// Charged for each record's place in the core, so that tiny records cannot exceed the budget.
 const RECORD_OVERHEAD: usize = 200;
@@ -16,6 +16,7 @@ const RECORD_OVERHEAD: usize = 200;
 /// there is none.
 const PATIENCE: Duration = Duration::from_secs(1);
 const IDLE_PATIENCE: Duration = Duration::from_millis(50);
+const TRIM_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub struct Intake {
@@ -23,6 +24,7 @@ pub struct Intake {
     pub bytes: usize,
     /// The partition that intake waits for, and since when.
     pub waiting_for: Option<(Epoch, Instant)>,
+    next_trim: Option<Instant>,
 }
 
 impl<P: Payload> Core<P> {
@@ -64,6 +66,13 @@ impl<P: Payload> Core<P> {
             self.fetch_answered(epoch, log_end());
         }
         if rewritten {
+            let assignment = self.assignment(epoch);
+            // A map that the log end does not bear out is no evidence of what the log once held.
+            let claim = &assignment.claim;
+            if let Some(end) = claim.end().filter(|_| !claim.in_doubt()) {
+                let notice = Notice::Truncated(assignment.partition.clone(), offset..end);
+                self.report(notice);
+            }
             self.refuse_map(epoch, offset, MapRefusal::Rewritten(offset));
         }
     }
@@ -88,6 +97,10 @@ impl<P: Payload> Core<P> {
     }
 
     pub(super) fn advance_intake(&mut self) {
+        if self.intake.next_trim <= Some(self.now) {
+            self.intake.next_trim = Some(self.now + TRIM_INTERVAL);
+            self.assignments.values_mut().for_each(Assignment::trim);
+        }
         self.intake.bytes = self.buffered_bytes();
         let (share, total) = (self.share(), self.intake.bytes);
         for epoch in self.epochs_where(|a| a.fetching == Fetching::On && a.is_at_end()) {

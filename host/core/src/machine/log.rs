@@ -160,7 +160,8 @@ impl<P: Payload> Core<P> {
         match assignment.cursor.next() {
             Some(next) if next > offsets.end => return self.truncate(epoch, offsets.end),
             Some(next) if next < offsets.start => {
-                assignment.missing.push(next..offsets.start);
+                let lost = assignment.claim.unfinished_in(next..offsets.start);
+                assignment.missing.extend(lost);
                 assignment.lost_below = offsets.start;
             }
             _ => {}
