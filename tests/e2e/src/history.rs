@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use wasmill_guarantees::{Input, Ordering, RecordId};
+use wasmill_guarantees::{Commit, Input, Ordering, RecordId};
 
-use crate::{Event, History, Pipeline, Record, Stored};
+use crate::{Event, History, Pipeline, Record, Stored, Topic};
 
 /// Records whose values are these numbers, dealt round `keys` keys.
 pub fn numbered(numbers: Range<u64>, keys: u64) -> impl Iterator<Item = Record> {
@@ -34,7 +34,31 @@ pub fn number(record: &Record) -> u64 {
     number.unwrap_or_else(|| panic!("{record:?} has no number"))
 }
 
+/// The group's commits at one moment, and where each output and dead-letter log ended just after.
+pub(crate) struct Sighting {
+    commits: Vec<Commit>,
+    outputs: Vec<i64>,
+    dead_letters: Vec<i64>,
+}
+
 impl Pipeline {
+    /// Notes the commits as they are now, for the history to hold against what was written by now.
+    pub fn observe(&self) {
+        let ends = |topic: &Topic| {
+            (0..topic.partitions())
+                .map(|p| topic.offsets(p).end)
+                .collect()
+        };
+        // Read first, so that whatever they cover is in the topics by the time those are asked.
+        let commits = self.commits();
+        let sighting = Sighting {
+            commits,
+            outputs: ends(&self.output),
+            dead_letters: ends(&self.dead_letters),
+        };
+        self.sightings.lock().unwrap().push(sighting);
+    }
+
     /// What the topics and the group show now, for an input whose records have distinct numbers
     /// and a handler that forwards them, skips them or fails.
     pub fn history(&self) -> History {
@@ -47,7 +71,7 @@ impl Pipeline {
                 Some("none") => Ordering::None,
                 _ => Ordering::Key,
             },
-            inputs: self.input.read().into_iter().map(input).collect(),
+            inputs: self.read_inputs(),
             ..History::default()
         };
         let ids: HashMap<_, _> = history
@@ -65,10 +89,18 @@ impl Pipeline {
             None => panic!("{stored:?} comes from no input"),
         };
 
-        // Read first, so that whatever they cover is in the topics by the time those are read.
-        let commits = self.commits();
+        self.observe();
+        let sightings = self.sightings.lock().unwrap();
+        // What was stored before each sighting and after the one before it, and then the rest.
+        let mut spans = vec![Vec::new(); sightings.len() + 1];
+        let span = |stored: &Stored, ends: fn(&Sighting) -> &[i64]| {
+            sightings.partition_point(|sighting| {
+                let end = ends(sighting).get(stored.partition as usize);
+                end.is_none_or(|&end| end <= stored.offset)
+            })
+        };
         self.output.for_each(|stored| {
-            history.push(Event::Output {
+            spans[span(&stored, |sighting| &sighting.outputs)].push(Event::Output {
                 id: origin(&stored),
                 index: 0,
                 log: stored.partition as u32,
@@ -76,15 +108,28 @@ impl Pipeline {
             });
         });
         self.dead_letters.for_each(|stored| {
-            history.push(Event::DeadLetter {
+            spans[span(&stored, |sighting| &sighting.dead_letters)].push(Event::DeadLetter {
                 id: origin(&stored),
                 stored: Some(stored.record),
             });
         });
+        for (span, sighting) in spans.iter_mut().zip(sightings.iter()) {
+            span.extend(sighting.commits.iter().cloned().map(Event::Committed));
+        }
+        history.events.extend(spans.into_iter().flatten());
         history
-            .events
-            .extend(commits.into_iter().map(Event::Committed));
-        history
+    }
+
+    fn read_inputs(&self) -> Vec<Input> {
+        let (mut inputs, mut first) = (Vec::new(), 0);
+        for topic in self.inputs() {
+            inputs.extend(topic.read().into_iter().map(|mut stored| {
+                stored.partition += first;
+                input(stored)
+            }));
+            first += topic.partitions();
+        }
+        inputs
     }
 }
 

@@ -101,7 +101,27 @@ impl Kafka {
         replicas: i32,
         settings: &[(&str, &str)],
     ) -> Topic {
-        let mut new = NewTopic::new(name, partitions, TopicReplication::Fixed(replicas));
+        self.create(
+            name,
+            partitions,
+            TopicReplication::Fixed(replicas),
+            settings,
+        )
+    }
+
+    /// Creates a topic of one partition on these brokers, led by the first.
+    pub fn create_on(&self, name: &str, brokers: &[i32], settings: &[(&str, &str)]) -> Topic {
+        self.create(name, 1, TopicReplication::Variable(&[brokers]), settings)
+    }
+
+    fn create(
+        &self,
+        name: &str,
+        partitions: i32,
+        replication: TopicReplication,
+        settings: &[(&str, &str)],
+    ) -> Topic {
+        let mut new = NewTopic::new(name, partitions, replication);
         new.config = settings.to_vec();
         // Retention runs every second here, and would take a record with an old timestamp at once.
         if settings.iter().all(|&(name, _)| name != "retention.ms") {
@@ -124,6 +144,13 @@ impl Kafka {
     pub fn commit(&self, group: &str, topic: &str, partition: i32, commit: &StoredCommit) {
         self.ask_coordinator(group, |broker| {
             wire::commit(broker, group, topic, partition, commit)
+        });
+    }
+
+    /// Changes one of the settings that the broker keeps for a KIP-848 group.
+    pub fn configure_group(&self, group: &str, name: &str, value: &str) {
+        self.ask_coordinator(group, |broker| {
+            wire::configure_group(broker, group, name, value)
         });
     }
 

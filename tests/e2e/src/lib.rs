@@ -11,10 +11,12 @@
 //!
 //! Everything here panics on failure, and a [`Run`] that is dropped by a panic prints its log.
 
+mod background;
 mod history;
 mod kafka;
 mod pipeline;
 mod produce;
+mod protocol;
 mod proxy;
 mod read;
 mod run;
@@ -26,6 +28,7 @@ pub use history::{number, numbered, obeying};
 pub use kafka::{Kafka, StoredCommit, unique};
 pub use pipeline::{Pipeline, guest};
 pub use produce::Writer;
+pub use protocol::Protocol;
 pub use proxy::{Fault, Proxy};
 pub use read::Stored;
 pub use run::{Exit, Run, profile_dir, target_dir, wasmill};

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 use std::{fs, thread};
 
 use serde_json::Value;
 use tempfile::TempDir;
 use wasmill_guarantees::Commit;
 
+use crate::history::Sighting;
 use crate::run::target_dir;
 use crate::{Exit, Kafka, Run, StoredCommit, Topic, unique, wasmill};
 
@@ -34,6 +36,8 @@ pub struct Pipeline {
     pub dead_letters: Topic,
     settings: BTreeMap<String, Value>,
     extra_topics: Vec<Topic>,
+    extra_inputs: Vec<Topic>,
+    pub(crate) sightings: Mutex<Vec<Sighting>>,
     dir: TempDir,
 }
 
@@ -67,6 +71,8 @@ impl Pipeline {
             dead_letters: kafka.topic(&format!("{name}.dead-letters")),
             settings: settings.map(|(path, value)| (path.into(), value)).into(),
             extra_topics: Vec::new(),
+            extra_inputs: Vec::new(),
+            sightings: Mutex::default(),
             dir: TempDir::new().unwrap(),
             kafka,
             input,
@@ -105,6 +111,31 @@ impl Pipeline {
         let topic = self.kafka.create_topic(&name, partitions, settings);
         self.extra_topics.push(topic.clone());
         topic
+    }
+
+    /// As [`add_topic`](Self::add_topic), for one that the subscription takes in.
+    pub fn add_input(&mut self, suffix: &str, partitions: i32) -> Topic {
+        let topic = self.add_topic(suffix, partitions, &[]);
+        self.extra_inputs.push(topic.clone());
+        topic
+    }
+
+    pub fn inputs(&self) -> impl Iterator<Item = &Topic> {
+        [&self.input].into_iter().chain(&self.extra_inputs)
+    }
+
+    /// Every input's partitions, in the order in which commits and histories number them.
+    pub fn input_partitions(&self) -> Vec<(&Topic, i32)> {
+        self.inputs()
+            .flat_map(|topic| (0..topic.partitions()).map(move |index| (topic, index)))
+            .collect()
+    }
+
+    /// Puts a guest in the pipeline's own component file, which a member loads again on SIGHUP.
+    pub fn install_guest(&mut self, name: &str) -> &mut Self {
+        let file = self.dir().join("handler.wasm");
+        fs::copy(guest(name), &file).unwrap();
+        self.set("component", file.to_str())
     }
 
     /// The folder of the manifest, for files that it refers to.
@@ -170,14 +201,24 @@ impl Pipeline {
 
     /// What each partition's commit claims, for those that have one.
     pub fn commits(&self) -> Vec<Commit> {
-        let claims = |partition| Some(self.committed(partition)?.claims(partition));
-        (0..self.input.partitions()).filter_map(claims).collect()
+        let claims = |(number, (topic, index)): (i32, (&Topic, i32))| {
+            Some(
+                self.kafka
+                    .committed(&self.name, &topic.name, index)?
+                    .claims(number),
+            )
+        };
+        (0..)
+            .zip(self.input_partitions())
+            .filter_map(claims)
+            .collect()
     }
 
     /// Whether every partition is committed up to its end.
     pub fn caught_up(&self) -> bool {
-        (0..self.input.partitions()).all(|partition| {
-            self.committed_offset(partition).unwrap_or(0) >= self.input.offsets(partition).end
+        self.input_partitions().into_iter().all(|(topic, index)| {
+            let commit = self.kafka.committed(&self.name, &topic.name, index);
+            commit.map_or(0, |commit| commit.offset) >= topic.offsets(index).end
         })
     }
 }

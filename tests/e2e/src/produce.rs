@@ -70,6 +70,12 @@ impl Writer {
     }
 
     pub fn send_to(&self, partition: Option<i32>, records: impl IntoIterator<Item = Record>) {
+        self.queue(partition, records);
+        self.flush();
+    }
+
+    /// Hands records to the client, and waits for no acknowledgement.
+    pub(crate) fn queue(&self, partition: Option<i32>, records: impl IntoIterator<Item = Record>) {
         for record in records {
             let mut message = BaseRecord::<[u8], [u8]>::to(&self.topic);
             message.partition = partition;
@@ -86,6 +92,10 @@ impl Writer {
                 message = unsent;
             }
         }
+        self.serve_reports();
+    }
+
+    pub(crate) fn flush(&self) {
         wait_until("acknowledgements", || self.serve_reports() == 0);
         assert_eq!(
             self.producer.context().0.get(),

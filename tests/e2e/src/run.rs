@@ -169,6 +169,25 @@ impl Run {
             .unwrap_or_default()
     }
 
+    pub fn calls_in_flight(&self) -> u64 {
+        self.status()["calls_in_flight"].as_u64().unwrap()
+    }
+
+    /// Whether its status gives a cause that has this text.
+    pub fn blames(&self, text: &str) -> bool {
+        self.status()["causes"].to_string().contains(text)
+    }
+
+    /// The records whose outputs it has had acknowledged.
+    pub fn done(&self) -> u64 {
+        self.metric(r#"wasmill_records_total{outcome="done"}"#)
+    }
+
+    /// The calls that it has interrupted for this cause.
+    pub fn stops(&self, cause: &str) -> u64 {
+        self.metric(&format!("wasmill_stops_total{{cause={cause:?}}}"))
+    }
+
     /// The sum of a metric's series, or of those with one label: `wasmill_records_total` or
     /// `wasmill_records_total{outcome="done"}`. Panics if there is no metric of that name.
     #[track_caller]
@@ -246,6 +265,21 @@ impl Exit {
             );
         }
         self
+    }
+
+    /// The count in a row of the closing summary.
+    #[track_caller]
+    pub fn count(&self, label: &str) -> u64 {
+        let row = self
+            .stdout
+            .lines()
+            .find_map(|line| line.trim().strip_prefix(label));
+        let count = row.and_then(|row| row.split_whitespace().next());
+        count
+            .expect("the summary has the row")
+            .replace(',', "")
+            .parse()
+            .unwrap()
     }
 
     pub fn logs(&self, message: &str) -> Vec<Value> {

@@ -21,6 +21,7 @@ pub enum Api {
     Heartbeat = 12,
     LeaveGroup = 13,
     SyncGroup = 14,
+    IncrementalAlterConfigs = 44,
     DescribeCluster = 60,
     ConsumerGroupHeartbeat = 68,
 }
@@ -74,6 +75,25 @@ pub(crate) fn commit(
     call(coordinator, Api::OffsetCommit, 6, request)?
         .skip(4)
         .only()?
+        .error()
+}
+
+pub(crate) fn configure_group(
+    broker: &str,
+    group: &str,
+    name: &str,
+    value: &str,
+) -> io::Result<()> {
+    let (group_resource, set, validate_only) = (32, 0, 0);
+    let request = Bytes::default().i32(1).i8(group_resource).string(group);
+    let request = request
+        .i32(1)
+        .string(name)
+        .i8(set)
+        .string(value)
+        .i8(validate_only);
+    call(broker, Api::IncrementalAlterConfigs, 0, request)?
+        .skip(8)
         .error()
 }
 

@@ -1,5 +1,6 @@
 //! The `wasmill` binary against Apache Kafka. One test program, because each takes long to link.
 
+mod aborts;
 mod author;
 mod bad_input;
 mod batches;
@@ -10,7 +11,14 @@ mod compatibility;
 mod crashes;
 mod delivery;
 mod failures;
+mod gaps;
 mod harness;
+mod maps;
+mod memory;
 mod outages;
+mod rebalances;
+mod replication;
+mod stalls;
 mod starting;
+mod stops;
 mod telemetry;
