@@ -22,6 +22,7 @@ const STEPS: &[Step] = &[
     ("languages", || conformance("build")),
     ("examples", || conformance("examples")),
     ("suites", suites),
+    ("chaos", chaos),
 ];
 
 /// Runs the named steps, or all of them if none is named.
@@ -124,6 +125,11 @@ fn suites() -> Result<()> {
             "--test-threads=4",
         ]))
     })
+}
+
+/// Long enough for each kind of fault, under a new seed every time.
+fn chaos() -> Result<()> {
+    run(cargo::built("chaos", Profile::Dev).args(["--duration", "45s"]))
 }
 
 /// Runs `work` with the shared broker up, and leaves the broker as it was found.
