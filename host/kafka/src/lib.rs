@@ -14,6 +14,7 @@ mod producer;
 mod settings;
 mod subscription;
 mod topics;
+mod waves;
 
 pub use admin::{Admin, Cluster, PartitionHealth};
 pub use consumer::{Consumer, Fetch, GroupEvent};

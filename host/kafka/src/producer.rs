@@ -1,6 +1,6 @@
 //! Writes outputs and dead letters, and reports on each.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use rdkafka::ClientConfig;
@@ -10,10 +10,12 @@ use wasmill_record::Message;
 
 use crate::ffi::{Client, Code, Error, Event, Queue, Topic};
 use crate::settings::producer_client;
+use crate::waves::Waves;
 use crate::{Settings, log};
 
-/// librdkafka's own default for `batch.size`.
+/// librdkafka's own defaults for `batch.size` and `linger.ms`.
 const BATCH_BYTES: u64 = 1_000_000;
+const LINGER_MS: u64 = 5;
 
 /// Dropping one discards what it holds, and may block for a moment.
 pub struct Producer {
@@ -24,6 +26,7 @@ pub struct Producer {
     topics: Vec<String>,
     /// Messages that the client would not even queue.
     unqueued: Vec<(Ticket, Undelivered)>,
+    waves: Waves,
 }
 
 /// One client, with a handle for each topic.
@@ -56,7 +59,12 @@ impl Producer {
             "batch.size",
             batch_bytes.min(batch_limit as u64).max(1).to_string(),
         );
+        let linger = settings
+            .number("linger.ms")
+            .or(settings.number("queue.buffering.max.ms"));
+        let linger = Duration::from_millis(linger.unwrap_or(LINGER_MS));
         Ok(Self {
+            waves: Waves::new(linger, Instant::now()),
             batched: Line::open(&config, &topics)?,
             single: None,
             config,
@@ -71,11 +79,17 @@ impl Producer {
     pub fn purge(&mut self) -> Result<impl Send + 'static> {
         self.lines().for_each(|line| line.client.purge());
         self.unqueued.clear();
+        self.waves.unanswered = 0;
         let fresh = Line::open(&self.config, &self.topics)?;
         Ok((
             std::mem::replace(&mut self.batched, fresh),
             self.single.take(),
         ))
+    }
+
+    /// If messages are better sent later: by when, unless a report wakes the thread first.
+    pub fn busy_until(&mut self, now: Instant) -> Option<Instant> {
+        self.waves.closed_until(now)
     }
 
     /// Queues a message for the topic with that index. Its fate comes through [`Producer::poll`].
@@ -87,6 +101,7 @@ impl Producer {
         message: &Message<'_>,
         alone: bool,
     ) -> Result<()> {
+        self.waves.unanswered += 1;
         let line = if alone { self.single()? } else { &self.batched };
         let (key, value) = (message.key, message.value);
         if let Err(error) =
@@ -102,6 +117,7 @@ impl Producer {
     /// Shows `each` what has happened. Returns whether the producer is broken and must be purged;
     /// an error is one that a fresh producer would meet too.
     pub fn poll(&mut self, mut each: impl FnMut(Report)) -> Result<bool> {
+        let mut answered = self.unqueued.len();
         for (ticket, undelivered) in self.unqueued.drain(..) {
             each(Report::Delivery(ticket, Err(undelivered)));
         }
@@ -111,6 +127,7 @@ impl Producer {
                 match event {
                     Event::Deliveries(reports) => reports.for_each_delivery(|token, result| {
                         let result = result.map_err(|(topic, error)| undelivered(topic, error));
+                        answered += 1;
                         each(Report::Delivery(Ticket(token), result));
                     }),
                     Event::Error(error) => {
@@ -131,6 +148,7 @@ impl Producer {
                 }
             }
         }
+        self.waves.unanswered -= answered;
         Ok(broken)
     }
 

@@ -180,7 +180,10 @@ impl Driver {
         while let Some(run) = self.core.poll_run() {
             self.calls.start(run);
         }
-        self.send_outputs()?;
+        let next_wave = self.producer.busy_until(self.now);
+        if next_wave.is_none() {
+            self.send_outputs()?;
+        }
         self.check_lateness();
         self.check_end();
 
@@ -189,7 +192,9 @@ impl Driver {
         }
         let longest = if seeking { SEEK_RETRY } else { LONGEST_SLEEP };
         let until_due = |at: Instant| at.saturating_duration_since(Instant::now());
-        let due = self.core.wake_at().into_iter().chain(self.next_intake());
+        let due = [self.core.wake_at(), self.next_intake(), next_wave]
+            .into_iter()
+            .flatten();
         Ok(due.map(until_due).fold(longest, Duration::min))
     }
 

@@ -41,10 +41,9 @@ fn a_deep_compressed_backlog_on_200_partitions_stays_within_the_budget() {
         run.done() > 150_000
     });
 
-    let (used, budget) = (
-        run.peak_rss_bytes().unwrap() - base,
-        BUFFER * 3 / 2 + PREFETCH + ONE_FETCH,
-    );
+    // As `docs/operations.md` states it: outputs are held twice, and the allocator adds half.
+    let budget = (BUFFER + 2 * BUFFER / 8 + PREFETCH + ONE_FETCH) * 3 / 2;
+    let used = run.peak_rss_bytes().unwrap() - base;
     let figures = format!(
         "{} MiB of {} MiB, over a base of {} MiB",
         used / MIB,
