@@ -1,6 +1,11 @@
 //! The plain export, written from the WIT alone. It does what `forward` does, but for the values
 //! `reject`, `throw` and `trap`, which fail in those ways after emitting.
 
+#![allow(
+    clippy::too_many_arguments,
+    reason = "the generated export takes a flattened record"
+)]
+
 use wasmill::handler::outputs;
 
 wit_bindgen::generate!({ path: "../../../wit", world: "handler" });

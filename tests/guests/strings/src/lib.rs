@@ -39,7 +39,9 @@ static CONFIG: LazyLock<Config> = LazyLock::new(|| Config {
 
 /// What the configuration asks of each call, whether of one record or a batch.
 pub fn begin_call() -> Result<()> {
-    CONFIG.sleep.map(sleep);
+    if let Some(time) = CONFIG.sleep {
+        sleep(time);
+    }
     CONFIG.fail_until.map_or(Ok(()), retry_until)
 }
 
