@@ -8,7 +8,6 @@ mod consumer;
 mod embedded;
 #[allow(unsafe_code)]
 mod ffi;
-mod follow_up;
 mod log;
 mod producer;
 mod settings;

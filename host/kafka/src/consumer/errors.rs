@@ -1,0 +1,64 @@
+//! What librdkafka's errors mean for a member of the group.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+use wasmill_core::{CommitError, Offset, Partition};
+
+use super::GroupEvent;
+use crate::ffi::{Client, Code, Entry, Error};
+
+/// Where a truncated log diverges. librdkafka tells this only in its error's text.
+pub fn divergence(text: &str) -> Option<Offset> {
+    let (_, rest) = text.split_once("truncation detected")?;
+    let (_, rest) = rest.split_once("broker end offset is ")?;
+    rest.split(' ').next()?.parse().ok()
+}
+
+pub fn trouble(client: &Client, error: Error) -> Result<GroupEvent> {
+    if let Some(fatal) = client.fatal_error() {
+        bail!("the consumer cannot go on: {fatal}");
+    }
+    match error.code {
+        Code::GroupAuthorizationFailed
+        | Code::InconsistentGroupProtocol
+        | Code::InvalidSessionTimeout => {
+            bail!("cannot join the consumer group: {error}")
+        }
+        // The client goes on with the next batch, and the skipped records would count as a gap.
+        Code::BadMessage | Code::BadCompression | Code::NotImplemented => {
+            bail!(
+                "the input holds a batch that cannot be read, and going on would lose it: {error}"
+            )
+        }
+        _ => Ok(GroupEvent::Trouble(error.text)),
+    }
+}
+
+/// The client reports an error for the whole commit only if no partition got through.
+pub fn commit_answer(
+    sent: Vec<Partition>,
+    result: Result<(), Error>,
+    entries: &[Entry],
+) -> GroupEvent {
+    let own = entries
+        .iter()
+        .filter_map(|entry| Some((&entry.partition, entry.result.as_ref().err()?)));
+    let own: BTreeMap<_, _> = own.collect();
+    let mut reason = None;
+    let failed = sent.into_iter().filter_map(|partition| {
+        let error = own.get(&partition).copied().or(result.as_ref().err())?;
+        reason = Some(error.text.clone());
+        let kind = match error.code {
+            Code::OffsetMetadataTooLarge => CommitError::MetadataTooLarge,
+            Code::UnknownMemberId
+            | Code::IllegalGeneration
+            | Code::AssignmentLost
+            | Code::FencedInstanceId => CommitError::Fenced,
+            _ => CommitError::Other,
+        };
+        Some((partition, kind))
+    });
+    let failed = failed.collect();
+    GroupEvent::Committed(failed, reason)
+}
