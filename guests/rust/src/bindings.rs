@@ -22,6 +22,7 @@ pub mod batch {
             "wasmill:handler/config@0.1.0": crate::bindings::wasmill::handler::config,
             "wasmill:handler/secrets@0.1.0": crate::bindings::wasmill::handler::secrets,
             "wasmill:handler/metrics@0.1.0": crate::bindings::wasmill::handler::metrics,
+            "wasmill:handler/state@0.1.0": crate::bindings::wasmill::handler::state,
         },
     });
 }

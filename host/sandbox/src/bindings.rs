@@ -25,7 +25,7 @@ mod generated {
 }
 
 pub use generated::wasmill::handler::{
-    config, log, metrics, outputs, pull, records, secrets, types,
+    config, log, metrics, outputs, pull, records, secrets, state, types,
 };
 
 pub type HandleResult = (Result<types::Verdict, types::Failure>,);

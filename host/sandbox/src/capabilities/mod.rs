@@ -11,6 +11,7 @@ mod metrics;
 mod outputs;
 pub mod pull;
 mod records;
+mod state;
 mod wasi;
 
 use std::sync::Arc;
@@ -34,6 +35,7 @@ pub fn linker(engine: &wasmtime::Engine) -> wasmtime::Result<Linker<Guest>> {
     bindings::outputs::add_to_linker::<_, This>(&mut linker, |guest| guest)?;
     bindings::records::add_to_linker::<_, This>(&mut linker, |guest| guest)?;
     bindings::secrets::add_to_linker::<_, This>(&mut linker, |guest| guest)?;
+    bindings::state::add_to_linker::<_, This>(&mut linker, |guest| guest)?;
     pull::add_to_linker(&mut linker)?;
     Ok(linker)
 }
