@@ -7,6 +7,7 @@ use anyhow::Result;
 use indicatif::HumanBytes;
 
 use crate::logging::printable;
+use crate::terminal::say;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,7 +19,7 @@ pub struct Args {
 pub fn run(Args { dir }: Args) -> Result<()> {
     let began = Instant::now();
     let component = wasmill_toolchain::build(&dir)?;
-    println!(
+    say!(
         "Built {} ({}) in {:.1} s",
         printable(&component.to_string_lossy()),
         HumanBytes(component.metadata()?.len()),

@@ -9,6 +9,7 @@ use wasmill_sandbox::{EngineConfig, Handler};
 
 use crate::playground::{self, Playground};
 use crate::summary;
+use crate::terminal::say;
 
 /// Built from `examples/mask-orders` by `cargo xtask guests --demo`.
 const COMPONENT: &[u8] = include_bytes!("../demo/mask-orders.wasm");
@@ -31,8 +32,8 @@ pub async fn run() -> Result<()> {
     let orders = orders()?;
     playground.write(INPUT, &orders)?;
 
-    println!("A sandboxed handler masks personal data in JSON orders, keyed by customer.");
-    println!(
+    say!("A sandboxed handler masks personal data in JSON orders, keyed by customer.");
+    say!(
         "It asks to retry an order whose payment is pending, and has a bug: it panics on one with no items."
     );
     show(INPUT, &orders);
@@ -55,11 +56,11 @@ pub async fn run() -> Result<()> {
         status.totals.core.outputs + status.totals.core.dead_letters,
     )?;
     show(OUTPUT, &outputs);
-    println!(
+    say!(
         "\nOther customers' orders passed the ones that were retried. Each customer's own stayed in order."
     );
     show(&dead_letters, &letters);
-    println!("\n{}", summary::describe(&status, began.elapsed()));
+    say!("\n{}", summary::describe(&status, began.elapsed()));
     Ok(())
 }
 
@@ -95,8 +96,8 @@ fn read(playground: &mut Playground, count: u64) -> Result<(Vec<Record>, Vec<Rec
 }
 
 fn show(topic: &str, records: &[Record]) {
-    println!("\n{topic}");
+    say!("\n{topic}");
     for record in records {
-        println!("  {}", playground::describe(record));
+        say!("  {}", playground::describe(record));
     }
 }

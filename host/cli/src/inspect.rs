@@ -7,6 +7,8 @@ use indicatif::HumanCount;
 use serde_json::json;
 use wasmill_sandbox::Engine;
 
+use crate::terminal::say;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The component
@@ -27,7 +29,7 @@ pub fn run(args: &Args) -> Result<()> {
     let (grants, imports) = (component.grants_needed(), component.imports());
     if args.json {
         let facts = json!({"world": world, "size": size, "digest": digest, "grants": grants, "imports": imports});
-        println!("{facts}");
+        say!("{facts}");
         return Ok(());
     }
     let rows = [
@@ -38,7 +40,7 @@ pub fn run(args: &Args) -> Result<()> {
         ("imports", imports.join(&format!("\n{:9}", ""))),
     ];
     for (label, value) in rows {
-        println!(
+        say!(
             "{label:<9}{}",
             if value.is_empty() { "none" } else { &value }
         );

@@ -1,5 +1,8 @@
 //! The `wasmill` command.
 
+// They panic on a closed pipe; `terminal` has what to use.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod build;
 mod cases;
 mod demo;
@@ -13,6 +16,7 @@ mod project;
 mod run;
 mod signals;
 mod summary;
+mod terminal;
 mod test;
 
 use std::process::ExitCode;
@@ -54,10 +58,10 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    match execute(Cli::parse()) {
+    match execute(Cli::parse()).and_then(|()| terminal::check()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {}", logging::printable(&format!("{error:#}")));
+            terminal::report(&error);
             ExitCode::FAILURE
         }
     }

@@ -7,6 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use wasmill_toolchain::Language;
 
 use crate::logging::printable;
+use crate::terminal::say;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,8 +22,8 @@ pub struct Args {
 pub fn run(Args { dir, lang }: Args) -> Result<()> {
     wasmill_toolchain::create(&dir, lang)?;
     let dir = printable(&dir.to_string_lossy()).to_string();
-    println!("Created {dir}. In it, run:\n");
-    println!("  wasmill test    to build the handler and run cases.jsonl");
-    println!("  wasmill dev     to watch it work on an embedded broker as you edit");
+    say!("Created {dir}. In it, run:\n");
+    say!("  wasmill test    to build the handler and run cases.jsonl");
+    say!("  wasmill dev     to watch it work on an embedded broker as you edit");
     Ok(())
 }

@@ -54,9 +54,9 @@ impl Progress {
 
 impl Write for Progress {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        self.0
-            .suspend(|| io::stderr().write_all(line))
-            .map(|()| line.len())
+        // The logger would report a failure with `eprintln!`, and so panic.
+        _ = self.0.suspend(|| io::stderr().write_all(line));
+        Ok(line.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

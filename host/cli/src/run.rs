@@ -10,6 +10,7 @@ use wasmill_runtime::{Host, Manifest, Pipeline, Server, Until};
 use crate::progress::Progress;
 use crate::signals::{Request, Signals};
 use crate::summary;
+use crate::terminal::say;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -66,7 +67,7 @@ pub async fn run(args: Args, progress: Progress) -> Result<()> {
     };
     progress.clear();
     if let Ok(status) = pipeline.status().await {
-        println!("{}", summary::describe(&status, began.elapsed()));
+        say!("{}", summary::describe(&status, began.elapsed()));
     }
     result
 }

@@ -6,6 +6,7 @@ use wasmill_sandbox::Engine;
 use crate::cases::{self, CaseFile};
 use crate::logging::printable;
 use crate::project::Project;
+use crate::terminal::say;
 
 #[derive(clap::Args)]
 #[command(after_help = r#"Each line of the case file is one case:
@@ -40,7 +41,7 @@ pub async fn run(Args { project, update }: Args) -> Result<()> {
         let found = cases::revise(case, &outcome, &manifest.output.topics);
         let verdict = if found == expected { "ok" } else { unmet };
         let name = case.name.as_deref().unwrap_or_default().replace('\n', " ");
-        println!(
+        say!(
             "{}",
             printable(&format!("{verdict:<8}{}  {name}", entry.place)).trim_end()
         );
@@ -50,7 +51,7 @@ pub async fn run(Args { project, update }: Args) -> Result<()> {
                 report += &format!("{}: {failure}", failure.kind.name());
             }
             for line in printable(&report).lines() {
-                println!("{:8}{line}", "");
+                say!("{:8}{line}", "");
             }
             revisions.push((entry, found));
         }
@@ -60,7 +61,7 @@ pub async fn run(Args { project, update }: Args) -> Result<()> {
     if update && unmet_count > 0 {
         file.update(&revisions)?;
     }
-    println!(
+    say!(
         "\n{} passed, {unmet_count} {}",
         count - unmet_count,
         unmet.to_lowercase()

@@ -1,6 +1,6 @@
 //! Runs compilers, and installs pinned build tools into the user's cache.
 
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
@@ -99,7 +99,7 @@ fn cached(packages: &[&str], installer: fn(&Path) -> Command) -> Result<PathBuf>
         return Ok(folder);
     }
     let names = packages.join(", ");
-    eprintln!("Installing {names} into {}", tools.display());
+    _ = writeln!(io::stderr(), "Installing {names} into {}", tools.display());
     // Renamed when whole, so that a failed or concurrent installation leaves no half of one.
     let staging = fs::create_dir_all(&tools).and_then(|()| tempfile::tempdir_in(&tools));
     let staging = staging.with_context(|| {

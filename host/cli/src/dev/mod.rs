@@ -10,10 +10,10 @@ use anyhow::Result;
 use wasmill_runtime::{Host, Pipeline, Until};
 
 use self::revision::{Revision, Revisions};
-use crate::logging::printable;
 use crate::playground::{self, Playground};
 use crate::project::Project;
 use crate::signals::Signals;
+use crate::terminal::{self, say};
 
 const REFRESH: Duration = Duration::from_millis(50);
 
@@ -41,11 +41,12 @@ pub async fn run(args: Args) -> Result<()> {
         host,
     };
     let address = session.playground.open(args.port).await?;
-    println!("The embedded broker is at {address}");
-    println!("Any Kafka client can connect to it. Ctrl-C ends it.");
+    say!("The embedded broker is at {address}");
+    say!("Any Kafka client can connect to it. Ctrl-C ends it.");
     tokio::select! {
         never = session.serve(revisions) => match never {},
         () = signals.stop() => {}
+        () = terminal::lost() => {}
     }
     tokio::select! {
         result = session.stop() => result,
@@ -69,10 +70,10 @@ impl Session {
                 never = self.print_results() => match never {},
             };
             if let Err(error) = async { self.apply(revision?).await }.await {
-                eprintln!("error: {}", printable(&format!("{error:#}")));
+                terminal::report(&error);
                 match self.running {
-                    Some(_) => println!("\nKeeping the running component until the next save."),
-                    None => println!("\nWaiting for the next save."),
+                    Some(_) => say!("\nKeeping the running component until the next save."),
+                    None => say!("\nWaiting for the next save."),
                 }
             }
         }
@@ -103,7 +104,7 @@ impl Session {
         };
         let count: usize = samples.values().map(Vec::len).sum();
         let topics = manifest.input.topics.join(", ");
-        println!("\n{verb} {digest:.19} on {topics}. Samples: {count}");
+        say!("\n{verb} {digest:.19} on {topics}. Samples: {count}");
         for (topic, records) in &samples {
             self.playground.write(topic, records)?;
         }
@@ -114,14 +115,14 @@ impl Session {
         loop {
             for (topic, record) in self.playground.results(Duration::ZERO) {
                 let key = playground::show(record.key());
-                println!("{topic}  {key}  {}", playground::describe(&record));
+                say!("{topic}  {key}  {}", playground::describe(&record));
             }
             let Some((pipeline, _)) = &self.running else {
                 return std::future::pending().await;
             };
             if let Ok(Err(error)) = tokio::time::timeout(REFRESH, pipeline.wait()).await {
-                eprintln!("error: {}", printable(&format!("{error:#}")));
-                println!("\nThe pipeline has ended. The next save starts it again.");
+                terminal::report(&error);
+                say!("\nThe pipeline has ended. The next save starts it again.");
                 self.running = None;
             }
         }

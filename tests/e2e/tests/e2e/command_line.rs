@@ -1,6 +1,7 @@
 //! The ways to start a pipeline.
 
-use std::fs;
+use std::process::Command;
+use std::{fs, io};
 
 use wasmill_e2e::{Pipeline, Run, guest, numbered, wasmill};
 
@@ -76,4 +77,30 @@ fn the_demo_needs_no_broker_and_no_other_program() {
     for word in ["retr", "trap", "dead letter"] {
         assert!(story.contains(word), "the demo does not show {word:?}");
     }
+}
+
+#[test]
+fn a_reader_that_has_gone_changes_no_command_s_result() {
+    let pipeline = Pipeline::new(1);
+    pipeline.input.send(numbered(0..10, 2));
+    let unheard = |command: &mut Command| {
+        let (_, writer) = io::pipe().unwrap();
+        command.stdout(writer.try_clone().unwrap()).stderr(writer);
+        command.status().unwrap().code()
+    };
+    assert_eq!(unheard(wasmill().arg("demo")), Some(0));
+    assert_eq!(unheard(pipeline.command().arg("--until-end")), Some(0));
+    assert!(pipeline.caught_up());
+    assert_eq!(unheard(wasmill().args(["inspect", "absent.wasm"])), Some(1));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn output_that_is_lost_to_a_full_disk_is_an_error() {
+    let full = fs::File::options().write(true).open("/dev/full").unwrap();
+    let mut inspect = wasmill();
+    inspect.arg("inspect").arg(guest("puppet")).stdout(full);
+    let output = inspect.output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write to standard output"));
 }
