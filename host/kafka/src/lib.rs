@@ -20,5 +20,5 @@ pub use consumer::{Consumer, Fetch, GroupEvent};
 pub use embedded::{EmbeddedBroker, Tail};
 pub use producer::{Producer, Report, Undelivered};
 pub use settings::Settings;
-pub use subscription::Subscription;
+pub use subscription::{Subscription, check_name};
 pub use topics::{Fit, TopicAdmin, TopicLimits};

@@ -3,6 +3,16 @@
 use anyhow::{Context, Result, ensure};
 use regex::RegexSet;
 
+/// Refuses a name that Kafka would not take as a topic's, or as a part of one.
+pub fn check_name(what: &str, name: &str, longest: usize) -> Result<()> {
+    let legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    ensure!(
+        (1..=longest).contains(&name.len()) && name.chars().all(legal),
+        "{name:?} cannot name a {what}: use up to {longest} letters, digits, '.', '_' and '-'"
+    );
+    Ok(())
+}
+
 /// Names, and patterns that start with `^`. A pattern never takes in what the pipeline writes.
 #[derive(Clone, Debug)]
 pub struct Subscription {
@@ -18,11 +28,7 @@ impl Subscription {
             .cloned()
             .partition(|topic| topic.starts_with('^'));
         for name in names.iter().chain(&written) {
-            let legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-            ensure!(
-                (1..=249).contains(&name.len()) && name.chars().all(legal),
-                "{name:?} cannot name a topic: use up to 249 letters, digits, '.', '_' and '-'"
-            );
+            check_name("topic", name, 249)?;
         }
         if let Some(name) = names.iter().find(|name| written.contains(name)) {
             anyhow::bail!(

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use serde::Deserialize;
 use wasmill_core::{BadMap, Batching, Config, OnFailure};
-use wasmill_kafka::Subscription;
+use wasmill_kafka::{Subscription, check_name};
 use wasmill_sandbox::Grants;
 
 pub use values::{Attempts, HoldAfter, Properties, Secret, Start};
@@ -212,12 +212,7 @@ impl Manifest {
             limits,
             ..
         } = self;
-        let legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-        ensure!(
-            (1..=200).contains(&self.name.len()) && self.name.chars().all(legal),
-            "{:?} cannot name a pipeline: use up to 200 letters, digits, '.', '_' and '-'",
-            self.name
-        );
+        check_name("pipeline", &self.name, 200)?;
         ensure!(
             !self.group().is_empty(),
             "[input] group is empty: name one, or leave the key out"
