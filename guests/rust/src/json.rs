@@ -1,14 +1,34 @@
 //! Values as JSON.
 
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Failure, Record, Result, Verdict};
+use crate::{Failure, Record, Result, State, Verdict};
 
 impl Record {
     /// The value as JSON, or `None` for a tombstone. A value that does not parse is rejected.
     pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<Option<T>> {
         let parsed = self.value().map(serde_json::from_slice).transpose();
         parsed.map_err(|e| Failure::reject(format_args!("the value is not the JSON expected: {e}")))
+    }
+}
+
+impl State<'_> {
+    /// A value that does not parse is a retry: the record is not to blame.
+    pub fn get_json<T: DeserializeOwned>(self, name: &str) -> Result<Option<T>> {
+        let parsed = self.get(name).map(|value| serde_json::from_slice(&value));
+        parsed.transpose().map_err(|e| {
+            Failure::retry(format_args!(
+                "the state {name} is not the JSON expected: {e}"
+            ))
+        })
+    }
+
+    pub fn set_json(self, name: &str, value: &impl Serialize, ttl: Option<Duration>) -> Result<()> {
+        self.set(name, to_json(value)?, ttl);
+        Ok(())
     }
 }
 

@@ -26,6 +26,7 @@ pub mod http;
 mod json;
 mod output;
 mod record;
+mod state;
 mod verdict;
 
 pub use failure::{Failure, Result};
@@ -36,4 +37,5 @@ pub use output::Output;
 pub use record::{Header, Record};
 #[cfg(feature = "json")]
 pub use serde_json;
+pub use state::State;
 pub use verdict::{Acknowledgement, Verdict};

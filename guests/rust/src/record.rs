@@ -53,6 +53,12 @@ impl Record {
         records::header_value(self.index, name.as_ref())
     }
 
+    /// A UUID for an `Idempotency-Key` header: the same on every attempt of this record, and
+    /// different for any other record or pipeline.
+    pub fn idempotency_key(&self) -> String {
+        records::idempotency_key(self.index)
+    }
+
     /// Adds an output, which is written only if this record succeeds.
     pub fn emit(&self, mut output: Output) {
         if !output.added_headers.is_empty() {

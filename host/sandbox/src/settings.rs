@@ -10,6 +10,8 @@ use crate::{Grants, HttpStub};
 pub struct Settings {
     /// Labels the handler's log lines and metrics.
     pub pipeline: String,
+    /// The consumer group, which sets this pipeline's idempotency keys apart from all others'.
+    pub group: String,
     /// All that the handler may write to. The first is the default.
     pub output_topics: Vec<String>,
     pub limits: Limits,

@@ -283,6 +283,7 @@ impl Manifest {
         };
         Ok(wasmill_sandbox::Settings {
             pipeline: self.name.clone(),
+            group: self.group().to_owned(),
             output_topics: self.output.topics.clone(),
             limits: wasmill_sandbox::Limits {
                 timeout: self.limits.timeout,

@@ -13,6 +13,7 @@ mod delivery;
 mod failures;
 mod gaps;
 mod harness;
+mod idempotency;
 mod maps;
 mod memory;
 mod outages;

@@ -28,6 +28,7 @@ fn handle(record: &Record) -> Result<Verdict> {
         "calls" => CALLS.get().to_string(),
         "config" => format!("{:?}", config(argument)),
         "secret" => format!("{:?}", secret(argument)),
+        "idempotency-key" => record.idempotency_key(),
         "environment" => format!("{} {}", env::vars().count(), env::args().count()),
         "random" => RandomState::new().hash_one(0).to_string(),
         "read" => fs::read_to_string(argument)?,
