@@ -45,15 +45,34 @@ macro_rules! batch_handler {
 
 #[inline]
 pub fn run(handle: impl Fn(&Record) -> Result<Verdict>) {
-    let mut previous = None;
-    while let Some(input) = pull::next(previous.as_ref()) {
-        previous = Some(match handle(&Record { input, index: 0 }) {
-            Ok(Verdict::Forward) => Outcome::Forward,
-            Ok(Verdict::Replace(value)) => Outcome::Replace(value),
-            Ok(Verdict::Tombstone) => Outcome::Tombstone,
-            Ok(Verdict::Skip) => Outcome::Done,
-            Err(failure) => Outcome::Failed(failure.0),
-        });
+    loop {
+        let pack = pull::peek();
+        if pack.entries.is_empty() {
+            return;
+        }
+        let mut bytes = &pack.bytes[..];
+        let mut take = |length: Option<u32>| bytes.split_off(..length? as usize);
+        for entry in &pack.entries {
+            let record = Record {
+                partition: pack.partition,
+                offset: entry.offset,
+                timestamp: entry.timestamp,
+                attempt: entry.attempt,
+                key: take(entry.key_length),
+                value: take(entry.value_length),
+                index: 0,
+            };
+            let outcome = match handle(&record) {
+                Ok(Verdict::Forward) => Outcome::Forward,
+                Ok(Verdict::Replace(value)) => Outcome::Replace(value),
+                Ok(Verdict::Tombstone) => Outcome::Tombstone,
+                Ok(Verdict::Skip) => Outcome::Done,
+                Err(failure) => Outcome::Failed(failure.0),
+            };
+            if !pull::answer(&outcome) {
+                return;
+            }
+        }
     }
 }
 
@@ -62,8 +81,16 @@ pub fn run_batch(
     handle: impl Fn(&[Record]) -> Result<Acknowledgement>,
 ) -> types::Acknowledgement {
     let records: Vec<_> = (0..)
-        .zip(inputs)
-        .map(|(index, input)| Record { input, index })
+        .zip(&inputs)
+        .map(|(index, input)| Record {
+            partition: input.partition,
+            offset: input.offset,
+            timestamp: input.timestamp,
+            attempt: input.attempt,
+            key: input.key.as_deref(),
+            value: input.value.as_deref(),
+            index,
+        })
         .collect();
     let (done, failure) = match handle(&records) {
         Ok(Acknowledgement::All) => (records.len(), None),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Failure, Record, Result, State, Verdict};
 
-impl Record {
+impl Record<'_> {
     /// The value as JSON, or `None` for a tombstone. A value that does not parse is rejected.
     pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<Option<T>> {
         let parsed = self.value().map(serde_json::from_slice).transpose();

@@ -2,45 +2,50 @@
 
 use crate::Output;
 pub use crate::bindings::wasmill::handler::types::Header;
-use crate::bindings::wasmill::handler::{outputs, records, types};
+use crate::bindings::wasmill::handler::{outputs, records};
 
 #[derive(Debug)]
-pub struct Record {
-    pub(crate) input: types::Input,
+pub struct Record<'a> {
+    pub(crate) partition: i32,
+    pub(crate) offset: i64,
+    pub(crate) timestamp: Option<i64>,
+    pub(crate) attempt: u32,
+    pub(crate) key: Option<&'a [u8]>,
+    pub(crate) value: Option<&'a [u8]>,
     /// Its position in the batch.
     pub(crate) index: u32,
 }
 
-impl Record {
+impl Record<'_> {
     pub fn topic(&self) -> String {
         records::topic()
     }
 
     pub fn partition(&self) -> i32 {
-        self.input.partition
+        self.partition
     }
 
     pub fn offset(&self) -> i64 {
-        self.input.offset
+        self.offset
     }
 
     /// Milliseconds since the Unix epoch, if the record has a timestamp.
     pub fn timestamp(&self) -> Option<i64> {
-        self.input.timestamp
+        self.timestamp
     }
 
     /// 1 on the first try.
     pub fn attempt(&self) -> u32 {
-        self.input.attempt
+        self.attempt
     }
 
     pub fn key(&self) -> Option<&[u8]> {
-        self.input.key.as_deref()
+        self.key
     }
 
     /// `None` for a tombstone.
     pub fn value(&self) -> Option<&[u8]> {
-        self.input.value.as_deref()
+        self.value
     }
 
     /// All headers, in order. Names may repeat.

@@ -52,8 +52,13 @@ impl Handler {
     ///
     /// `waiting` is called when a call first suspends on I/O or has computed for a whole tick,
     /// except for a batch handler. The run then ends with that call.
-    pub async fn run(&self, run: Run, stop: &Stop, waiting: impl FnOnce(Waiting) + Send) -> Finish {
-        let mut progress = Progress::new(run, self.component().is_batch());
+    pub async fn run(
+        &self,
+        run: impl Into<Arc<Run>>,
+        stop: &Stop,
+        waiting: impl FnOnce(Waiting) + Send,
+    ) -> Finish {
+        let mut progress = Progress::new(run.into(), self.component().is_batch());
         let mut supervisor = Supervisor::new(self.timeout(), stop, waiting);
         let end = if stop.is_triggered() {
             End::Stopped

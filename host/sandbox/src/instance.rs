@@ -5,11 +5,11 @@ use std::sync::Arc;
 use wasmtime::Store;
 use wasmtime::component::TypedFunc;
 
-use crate::bindings::pull::Outcome;
+use crate::bindings::pull::{Host as _, Outcome};
 use crate::bindings::types::Failure::Exception;
 use crate::bindings::types::{Acknowledgement, Verdict};
 use crate::bindings::{BatchResult, HandleResult, Input};
-use crate::capabilities::{Guest, Services, pull};
+use crate::capabilities::{Guest, Services};
 use crate::progress::{self, Progress};
 use crate::{Component, Failure, FailureKind, World, supervise};
 
@@ -61,7 +61,7 @@ impl Instance {
         match &self.entry {
             Entry::Handle(handle) => {
                 let mut previous = None;
-                while let Some(input) = pull::next(store.data_mut(), previous)? {
+                while let Some(input) = store.data_mut().next(previous)? {
                     previous = Some(match handle.call_async(&mut *store, (input,)).await?.0 {
                         Ok(Verdict::Forward) => Outcome::Forward,
                         Ok(Verdict::Done) => Outcome::Done,
@@ -72,12 +72,12 @@ impl Instance {
             Entry::Run(run) => {
                 run.call_async(store, ()).await?;
                 if progress::with(|progress| progress.in_call()) {
-                    let message = "the handler's `run` returned before `next` gave it none";
+                    let message = "the handler's `run` returned with a record unanswered";
                     return Err(FailureKind::Trap.because(message).into());
                 }
             }
             Entry::HandleBatch(handle) => {
-                let inputs = progress::with(|progress| progress.hand_out().collect());
+                let inputs = progress::with(|progress| progress.inputs().collect());
                 let (answer,) = handle.call_async(store, (inputs,)).await?;
                 progress::with(|progress| acknowledge(progress, answer))?;
             }

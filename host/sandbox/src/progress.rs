@@ -8,6 +8,7 @@
 use std::cell::RefCell;
 use std::mem;
 use std::ops::Range;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 use tokio::time::Instant;
@@ -35,7 +36,7 @@ pub fn with<R>(visit: impl FnOnce(&mut Progress) -> R) -> R {
 
 #[derive(Default)]
 pub struct Progress {
-    pub run: Run,
+    pub run: Arc<Run>,
     batch: bool,
     /// The records that are still to be answered. A call covers the first, or a batch's all.
     pending: Range<usize>,
@@ -67,7 +68,7 @@ pub struct Notes {
 }
 
 impl Progress {
-    pub fn new(run: Run, batch: bool) -> Self {
+    pub fn new(run: Arc<Run>, batch: bool) -> Self {
         let records = run.calls.len();
         Self {
             run,
@@ -100,10 +101,16 @@ impl Progress {
         self.notes.get_or_insert_default()
     }
 
+    /// The records of the current call, and those that the run has after them.
+    #[inline]
+    pub fn unanswered(&self) -> &[Call] {
+        &self.run.calls[self.pending.clone()]
+    }
+
     /// The records of the current call.
     #[inline]
     pub fn calls(&self) -> &[Call] {
-        let pending = &self.run.calls[self.pending.clone()];
+        let pending = self.unanswered();
         &pending[..pending.len().min(self.staged.len())]
     }
 
@@ -119,12 +126,23 @@ impl Progress {
         Ok(&call.record)
     }
 
-    /// Gives the current call's records to the guest.
+    /// Makes the guest owe an answer for the current call, and returns whether there is one.
     #[inline]
-    pub fn hand_out(&mut self) -> impl Iterator<Item = Input> {
+    pub fn hand_out(&mut self) -> bool {
         self.handed_out = self.in_call();
-        let partition = self.run.partition;
-        (self.calls().iter().cloned()).map(move |call| Input { partition, call })
+        self.handed_out
+    }
+
+    /// The records of the current call, as the guest gets them.
+    pub fn inputs(&self) -> impl Iterator<Item = Input> {
+        self.calls().iter().map(|Call { record, attempt }| Input {
+            partition: self.run.partition,
+            offset: record.offset(),
+            timestamp: record.timestamp(),
+            attempt: *attempt,
+            key: record.key().map(<[u8]>::to_vec),
+            value: record.value().map(<[u8]>::to_vec),
+        })
     }
 
     pub fn is_handed_out(&self) -> bool {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use tracing::{Instrument, warn};
 use wasmill_core::{CallResult, Effects, Offset, Partition, Remedy, Run, RunEnd, RunId, Slow};
-use wasmill_record::{Outputs, Record};
+use wasmill_record::Outputs;
 use wasmill_sandbox::{self as sandbox, Call, End, Failure, FailureKind, Handler, Stop};
 
 use super::{Driver, Inbox, Input, Live};
@@ -33,6 +33,8 @@ pub struct Ended {
     partition: Partition,
     /// The offset of the record after `done`.
     next: Option<Offset>,
+    /// Freed by the driver, so that its records' reference counts stay in one core's cache.
+    _run: Arc<sandbox::Run>,
     component: Arc<str>,
 }
 
@@ -91,16 +93,15 @@ impl Generation {
             calls,
             expects_wait,
         } = run;
-        let records: Vec<Record> = calls.iter().map(|(record, _)| record.clone()).collect();
-        let run = sandbox::Run {
+        let run = Arc::new(sandbox::Run {
             topic: partition.topic.clone(),
             partition: partition.index,
             calls: calls
                 .into_iter()
                 .map(|(record, attempt)| Call { record, attempt })
                 .collect(),
-        };
-        let mut rest = &records[..];
+        });
+        let mut rest = &run.calls[..];
         let on_slow_call = |waiting: sandbox::Waiting| {
             let slow = if waiting.computing {
                 Slow::Computing
@@ -112,34 +113,38 @@ impl Generation {
                 self.inbox.send(Input::SlowCall(id, done, slow));
             }
         };
-        let finish = self.handler.run(run, &stop, on_slow_call).await;
+        let finish = self.handler.run(run.clone(), &stop, on_slow_call).await;
         let ended = Ended {
             done: self.weigh(finish.done, &mut rest),
             end: finish.end,
             waited: finish.waited,
             partition,
-            next: rest.first().map(Record::offset),
+            next: rest.first().map(|call| call.record.offset()),
+            _run: run,
             component: self.digest.clone(),
         };
         self.inbox.send(Input::RunEnded(id, ended));
     }
 
     /// Checks the outputs of the first of `records`, and takes those off the list.
-    fn weigh(&self, done: Vec<Outputs>, records: &mut &[Record]) -> Vec<CallResult<Live>> {
+    fn weigh(&self, done: Vec<Outputs>, records: &mut &[Call]) -> Vec<CallResult<Live>> {
         let now_ms = jiff::Timestamp::now().as_millisecond();
         let inputs = records
             .split_off(..done.len())
             .expect("a run finishes only its own records");
-        let weigh =
-            |(outputs, input): (Outputs, _)| match self.routes.weigh(&outputs, input, now_ms) {
-                Ok(weighed) => Ok(Effects {
-                    count: outputs.len() as u32,
-                    outputs,
-                    bytes: weighed.bytes,
-                    doubtful: weighed.doubtful,
-                }),
-                Err(message) => Err(self.refusal(message)),
-            };
+        let weigh = |(outputs, input): (Outputs, &Call)| match self.routes.weigh(
+            &outputs,
+            &input.record,
+            now_ms,
+        ) {
+            Ok(weighed) => Ok(Effects {
+                count: outputs.len() as u32,
+                outputs,
+                bytes: weighed.bytes,
+                doubtful: weighed.doubtful,
+            }),
+            Err(message) => Err(self.refusal(message)),
+        };
         done.into_iter().zip(inputs).map(weigh).collect()
     }
 
@@ -161,6 +166,7 @@ impl Driver {
             partition,
             next,
             component,
+            _run,
         } = ended;
         self.calls.stops.remove(&id);
         self.count_refusals(&done);

@@ -9,7 +9,7 @@ pub mod http;
 mod log;
 mod metrics;
 mod outputs;
-pub mod pull;
+mod pull;
 mod records;
 mod state;
 mod wasi;
@@ -33,10 +33,11 @@ pub fn linker(engine: &wasmtime::Engine) -> wasmtime::Result<Linker<Guest>> {
     bindings::log::add_to_linker::<_, This>(&mut linker, |guest| guest)?;
     bindings::metrics::add_to_linker::<_, This>(&mut linker, |guest| guest)?;
     bindings::outputs::add_to_linker::<_, This>(&mut linker, |guest| guest)?;
+    bindings::pull::add_to_linker::<_, This>(&mut linker, |guest| guest)?;
     bindings::records::add_to_linker::<_, This>(&mut linker, |guest| guest)?;
     bindings::secrets::add_to_linker::<_, This>(&mut linker, |guest| guest)?;
     bindings::state::add_to_linker::<_, This>(&mut linker, |guest| guest)?;
-    pull::add_to_linker(&mut linker)?;
+
     Ok(linker)
 }
 

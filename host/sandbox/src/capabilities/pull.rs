@@ -1,36 +1,83 @@
 //! The step from one record to the next, which is the hot path of every per-record handler.
 
 use wasmill_record::Value;
-use wasmtime::component::Linker;
 
 use super::{Guest, outputs};
 use crate::bindings::Input;
-use crate::bindings::pull::Outcome;
+use crate::bindings::pull::{Entry, Host, Outcome, Pack};
 use crate::progress::{self, Progress};
-use crate::{Failure, FailureKind};
+use crate::{Call, Failure, FailureKind};
 
-/// Linked by hand, to return [`Input`] rather than the generated type.
-pub fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
-    let mut pull = linker.instance("wasmill:handler/pull@0.1.0")?;
-    pull.func_wrap("next", |mut store, (previous,)| {
-        Ok((next(store.data_mut(), previous)?,))
-    })
+/// A pack of several records stays within this, so that it stays in the CPU's nearest cache and
+/// little is copied in vain when a call waits.
+const PACK_BYTES: usize = 16 << 10;
+
+impl Host for Guest {
+    fn next(&mut self, previous: Option<Outcome>) -> wasmtime::Result<Option<Input>> {
+        progress::with(|progress| {
+            check_turn(progress, previous.is_some() == progress.is_handed_out())?;
+            if let Some(outcome) = previous {
+                answer(self, progress, outcome)?;
+            }
+            progress.hand_out();
+            Ok(progress.inputs().next())
+        })
+    }
+
+    fn peek(&mut self) -> wasmtime::Result<Pack> {
+        progress::with(|progress| {
+            check_turn(progress, true)?;
+            progress.hand_out();
+            Ok(pack(progress.run.partition, progress.unanswered()))
+        })
+    }
+
+    #[inline]
+    fn answer(&mut self, outcome: Outcome) -> wasmtime::Result<bool> {
+        progress::with(|progress| {
+            check_turn(progress, progress.is_handed_out())?;
+            answer(self, progress, outcome)?;
+            Ok(progress.hand_out())
+        })
+    }
 }
 
-/// Takes the answer for the previous record and hands out the next, if the run goes on.
 #[inline]
-pub fn next(guest: &mut Guest, previous: Option<Outcome>) -> Result<Option<Input>, Failure> {
-    progress::with(|progress| {
-        if progress.is_batch() || previous.is_some() != progress.is_handed_out() {
-            return Err(FailureKind::Trap.because(
-                "the handler must call `next` only from `run`, with one outcome for each record that it was given",
-            ));
+fn check_turn(progress: &Progress, in_turn: bool) -> Result<(), Failure> {
+    if progress.is_batch() || !in_turn {
+        return Err(FailureKind::Trap.because(
+            "the handler must pull records only from `run`, with one outcome for each record that it was given",
+        ));
+    }
+    Ok(())
+}
+
+fn pack(partition: i32, calls: &[Call]) -> Pack {
+    let (mut count, mut size) = (0, 0);
+    for call in calls {
+        let with_call = size + size_of::<Entry>() + call.record.size();
+        if count > 0 && with_call > PACK_BYTES {
+            break;
         }
-        if let Some(outcome) = previous {
-            answer(guest, progress, outcome)?;
-        }
-        Ok(progress.hand_out().next())
-    })
+        (count, size) = (count + 1, with_call);
+    }
+    let mut bytes = Vec::with_capacity(size);
+    let mut append = |field: Option<&[u8]>| {
+        bytes.extend_from_slice(field?);
+        field.map(|field| field.len() as u32)
+    };
+    let entries = calls[..count].iter().map(|Call { record, attempt }| Entry {
+        offset: record.offset(),
+        timestamp: record.timestamp(),
+        attempt: *attempt,
+        key_length: append(record.key()),
+        value_length: append(record.value()),
+    });
+    Pack {
+        partition,
+        entries: entries.collect(),
+        bytes,
+    }
 }
 
 #[inline]
