@@ -118,6 +118,7 @@ impl Component {
             ("wasi:http/outgoing-handler@", "allow.http"),
             ("wasi:filesystem/preopens@", "allow.dirs"),
             ("wasmill:handler/secrets@", "secrets"),
+            ("wasmill:handler/state@", "allow.state"),
         ];
         let imported = |prefix| self.imports.iter().any(|name| name.starts_with(prefix));
         (grants.into_iter())

@@ -20,6 +20,8 @@ pub struct Grants {
     pub http_ca: Option<PathBuf>,
     /// Read-only directories: the path that the guest sees, and the host's.
     pub dirs: BTreeMap<String, PathBuf>,
+    /// Named values for each key.
+    pub state: bool,
 }
 
 impl Grants {

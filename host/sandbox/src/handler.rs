@@ -59,6 +59,7 @@ impl Handler {
         waiting: impl FnOnce(Waiting) + Send,
     ) -> Finish {
         let mut progress = Progress::new(run.into(), self.component().is_batch());
+        progress.grant_state(&self.0.services.settings);
         let mut supervisor = Supervisor::new(self.timeout(), stop, waiting);
         let end = if stop.is_triggered() {
             End::Stopped

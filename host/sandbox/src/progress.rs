@@ -16,7 +16,8 @@ use wasmill_record::{Output, Outputs, Record};
 
 use crate::bindings::Input;
 use crate::capabilities::http::Throttle;
-use crate::{Call, Failure, FailureKind, Run};
+use crate::capabilities::state::{self, Drafts};
+use crate::{Call, Failure, FailureKind, Run, Settings};
 
 /// A run ends once its outputs pass this, so that they are written rather than piled up.
 const MAX_RUN_BYTES: u64 = 1 << 20;
@@ -47,6 +48,7 @@ pub struct Progress {
     /// The outputs so far of each record in the current call.
     staged: SmallVec<[Outputs; 1]>,
     pub staged_bytes: u64,
+    drafts: Drafts,
     /// Boxed, so that a quick and quiet call has nothing to reset.
     notes: Option<Box<Notes>>,
     /// Why the record after `done` failed, by the guest's own word.
@@ -77,6 +79,16 @@ impl Progress {
             done: Vec::with_capacity(records),
             staged: smallvec::smallvec![Outputs::new(); if batch { records } else { 1 }],
             ..Self::default()
+        }
+    }
+
+    /// Lets the run's calls use state, if the settings grant it.
+    pub fn grant_state(&mut self, settings: &Settings) {
+        if settings.grants.state {
+            self.drafts = Drafts::new(&self.run, settings);
+            if self.batch {
+                self.pending.end = state::batch_length(&self.run.calls);
+            }
         }
     }
 
@@ -126,6 +138,13 @@ impl Progress {
         Ok(&call.record)
     }
 
+    /// A record of the current call, and the call's drafts of state.
+    pub fn drafts(&mut self, index: u32) -> Result<(&Record, &mut Drafts), Failure> {
+        self.record(index)?;
+        let call = &self.run.calls[self.pending.start + index as usize];
+        Ok((&call.record, &mut self.drafts))
+    }
+
     /// Makes the guest owe an answer for the current call, and returns whether there is one.
     #[inline]
     pub fn hand_out(&mut self) -> bool {
@@ -161,6 +180,10 @@ impl Progress {
     pub fn succeed(&mut self, records: usize) {
         (self.done).extend(self.staged[..records].iter_mut().map(mem::take));
         self.done_bytes += mem::take(&mut self.staged_bytes);
+        if !self.drafts.is_empty() {
+            let calls = &self.run.calls[self.pending.start..][..records];
+            self.done_bytes += self.drafts.keep(calls);
+        }
         self.pending.start += records;
         self.handed_out = false;
         if self.batch || self.done_bytes > MAX_RUN_BYTES {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
-use wasmill_record::{Outputs, Record};
+use wasmill_record::{Outputs, Record, State};
 
 use crate::Failure;
 
@@ -14,6 +14,8 @@ pub struct Run {
     pub topic: Arc<str>,
     pub partition: i32,
     pub calls: Vec<Call>,
+    /// The partition's state, which takes the writes of each record as it succeeds.
+    pub state: Option<Arc<dyn State>>,
 }
 
 #[derive(Clone, Debug)]

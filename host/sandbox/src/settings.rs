@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-use crate::{Grants, HttpStub};
+use crate::{Grants, HttpStub, StateStub};
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -21,6 +21,8 @@ pub struct Settings {
     pub grants: Grants,
     /// Answers granted HTTP requests in place of the network.
     pub http_stub: Option<HttpStub>,
+    /// Holds granted state for the runs that bring none.
+    pub state_stub: Option<StateStub>,
 }
 
 impl fmt::Debug for Settings {
@@ -52,6 +54,12 @@ pub struct Limits {
     pub handles: usize,
     /// Distinct series of the handler's own metrics. Default 1,000.
     pub metric_series: usize,
+    /// One value of a key's state. Default 256 KiB.
+    pub state_value_bytes: u64,
+    /// A key with all its names and values. Default 512 KiB.
+    pub state_key_bytes: u64,
+    /// The state of all keys that the pipeline has in this process. Default 10 GiB.
+    pub state_total_bytes: u64,
     /// An instance that is unused for this long is dropped. Default 60 s.
     pub idle: Duration,
 }
@@ -66,6 +74,9 @@ impl Default for Limits {
             log_bytes_per_call: 16 << 20,
             handles: 1024,
             metric_series: 1000,
+            state_value_bytes: 256 << 10,
+            state_key_bytes: 512 << 10,
+            state_total_bytes: 10 << 30,
             idle: Duration::from_secs(60),
         }
     }

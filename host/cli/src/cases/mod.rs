@@ -174,6 +174,7 @@ impl Case {
             topic: topic.as_str().into(),
             partition,
             calls,
+            state: None,
         })
     }
 }

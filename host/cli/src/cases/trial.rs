@@ -85,6 +85,7 @@ async fn run_to_first_failure(
             topic: run.topic.clone(),
             partition: run.partition,
             calls,
+            state: run.state.clone(),
         };
         let stop = Stop::default();
         let finish = handler

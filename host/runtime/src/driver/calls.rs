@@ -100,6 +100,7 @@ impl Generation {
                 .into_iter()
                 .map(|(record, attempt)| Call { record, attempt })
                 .collect(),
+            state: None,
         });
         let mut rest = &run.calls[..];
         let on_slow_call = |waiting: sandbox::Waiting| {

@@ -129,6 +129,9 @@ pub struct Limits {
     pub memory: ByteSize,
     pub output: ByteSize,
     pub log: ByteSize,
+    pub state_value: ByteSize,
+    pub state_key: ByteSize,
+    pub state_total: ByteSize,
 }
 
 impl Default for Processing {
@@ -172,6 +175,9 @@ impl Default for Limits {
             memory: ByteSize(limits.memory),
             output: ByteSize(limits.output_bytes),
             log: ByteSize(limits.log_bytes_per_second),
+            state_value: ByteSize(limits.state_value_bytes),
+            state_key: ByteSize(limits.state_key_bytes),
+            state_total: ByteSize(limits.state_total_bytes),
         }
     }
 }
@@ -290,6 +296,9 @@ impl Manifest {
                 memory: self.limits.memory.0,
                 output_bytes: self.limits.output.0,
                 log_bytes_per_second: self.limits.log.0,
+                state_value_bytes: self.limits.state_value.0,
+                state_key_bytes: self.limits.state_key.0,
+                state_total_bytes: self.limits.state_total.0,
                 ..Default::default()
             },
             config: self.config.0.clone(),

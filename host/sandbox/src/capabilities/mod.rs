@@ -11,7 +11,7 @@ mod metrics;
 mod outputs;
 mod pull;
 mod records;
-mod state;
+pub mod state;
 mod wasi;
 
 use std::sync::Arc;

@@ -9,4 +9,5 @@ mod limits;
 mod loading;
 mod runs;
 mod server;
+mod state;
 mod support;

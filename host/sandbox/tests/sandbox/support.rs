@@ -67,6 +67,7 @@ pub fn run_of(texts: &[&str]) -> Run {
         topic: "in".into(),
         partition: 3,
         calls: calls.collect(),
+        state: None,
     }
 }
 

@@ -81,6 +81,12 @@ pub fn obey(record: &Record) -> Result<Verdict> {
     Ok(Verdict::Forward)
 }
 
+/// One more than the state value `count` of the record's key, as text.
+pub fn next_count(record: &Record) -> Result<String> {
+    let count = record.state().get("count").unwrap_or(b"0".into());
+    Ok((str::from_utf8(&count)?.parse::<u64>()? + 1).to_string())
+}
+
 fn retry_until(unix_ms: u128) -> Result<()> {
     if UNIX_EPOCH.elapsed()?.as_millis() < unix_ms {
         return Err(Failure::retry("puppet was told to fail for now"));
