@@ -46,6 +46,8 @@ impl World {
 pub struct Component {
     pub(crate) engine: Engine,
     pub(crate) linked: InstancePre<Guest>,
+    /// Keeps it known to the engine, which gives the same code to all who compile the same bytes.
+    _compiled: Arc<wasmtime::component::Component>,
     world: World,
     digest: Arc<str>,
     size: u64,
@@ -55,7 +57,7 @@ pub struct Component {
 impl Component {
     pub(crate) fn new(
         engine: Engine,
-        compiled: &wasmtime::component::Component,
+        compiled: &Arc<wasmtime::component::Component>,
         hash: &str,
         size: u64,
     ) -> anyhow::Result<Self> {
@@ -81,6 +83,7 @@ impl Component {
         Ok(Self {
             engine,
             linked,
+            _compiled: compiled.clone(),
             world,
             digest: format!("sha256:{hash}").into(),
             size,

@@ -1,17 +1,23 @@
 //! A component set up for one pipeline: runs go in, and each ending is judged.
 
+use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{anyhow, ensure};
+use anyhow::anyhow;
 
 use crate::capabilities::Services;
 use crate::failure::{HostFailure, diagnose};
+use crate::holdings::{Holding, Holdings};
 use crate::instance::Instance;
 use crate::pool::Pool;
 use crate::progress::Progress;
 use crate::supervise::{Interruption, Supervisor};
-use crate::{Component, End, Failure, FailureKind, Finish, Run, Settings, Stop, Waiting};
+use crate::ticker::TICK;
+use crate::{Component, End, Failure, FailureKind, Finish, Run, Settings, Stop, Tenant, Waiting};
+
+/// How long a new handler waits for memory: by default, any call that holds some is over by then.
+const WAIT_FOR_ROOM: Duration = Duration::from_secs(35);
 
 #[derive(Clone)]
 pub struct Handler(Arc<Parts>);
@@ -20,24 +26,36 @@ struct Parts {
     component: Component,
     services: Arc<Services>,
     pool: Arc<Pool>,
+    holdings: Arc<Holdings>,
 }
 
 impl Handler {
     /// Makes a first instance, so that a handler that cannot start fails here and not on a record.
     pub async fn new(component: Component, settings: Settings) -> anyhow::Result<Handler> {
-        let (memory, budget) = (settings.limits.memory, component.engine.0.budget.total);
-        // Otherwise a guest that never stops allocating would always be the host's failure.
-        ensure!(
-            memory <= budget,
-            "the memory limit of {memory} bytes is over the process's guest memory budget of {budget}; lower [limits] memory or give the process more"
-        );
+        let holdings = match &settings.tenant {
+            Some(tenant) => tenant.0.holdings.clone(),
+            None => component.engine.0.commons.clone(),
+        };
+        holdings.check_limit(settings.limits.memory)?;
         let handler = Handler(Arc::new(Parts {
             component,
-            pool: Pool::start(settings.limits.idle),
+            pool: holdings.pools.start(settings.limits.idle),
+            holdings,
             services: Arc::new(Services::new(settings)?),
         }));
         let _ticking = handler.0.component.engine.0.ticker.keep_ticking();
-        if let Some(instance) = handler.instantiate(&Stop::default()).await? {
+        let began = Instant::now();
+        let instance = loop {
+            match handler.instantiate(&Stop::default()).await {
+                // A tenant at its quota must still be able to replace what keeps it there.
+                Err(error) if error.is::<HostFailure>() && began.elapsed() < WAIT_FOR_ROOM => {
+                    tokio::time::sleep(TICK).await;
+                    handler.0.holdings.pools.empty();
+                }
+                result => break result?,
+            }
+        };
+        if let Some(instance) = instance {
             handler.0.pool.put(instance);
         }
         Ok(handler.clone())
@@ -45,6 +63,10 @@ impl Handler {
 
     pub fn component(&self) -> &Component {
         &self.0.component
+    }
+
+    pub fn tenant(&self) -> Option<&Tenant> {
+        self.settings().tenant.as_ref()
     }
 
     /// Calls the handler for each record in turn, until one fails, or the run has lasted about a
@@ -59,8 +81,8 @@ impl Handler {
         waiting: impl FnOnce(Waiting) + Send,
     ) -> Finish {
         let mut progress = Progress::new(run.into(), self.component().is_batch());
-        progress.grant_state(&self.0.services.settings);
-        let mut supervisor = Supervisor::new(self.timeout(), stop, waiting);
+        progress.grant_state(self.settings());
+        let mut supervisor = Supervisor::new(self.settings(), stop, waiting);
         let end = if stop.is_triggered() {
             End::Stopped
         } else if progress.in_call() {
@@ -70,7 +92,7 @@ impl Handler {
         };
         if let End::HostFailed(_) = end {
             // Memory and mappings are what the host runs out of, and idle instances hold both.
-            self.0.pool.shrink(Duration::ZERO);
+            self.0.holdings.pools.empty();
         }
         Finish {
             done: progress.done,
@@ -84,8 +106,8 @@ impl Handler {
         self.0.services.metrics.encode(out);
     }
 
-    fn timeout(&self) -> Duration {
-        self.0.services.settings.limits.timeout
+    fn settings(&self) -> &Settings {
+        &self.0.services.settings
     }
 
     async fn serve(
@@ -94,6 +116,13 @@ impl Handler {
         supervisor: &mut Supervisor<'_, impl FnOnce(Waiting)>,
         stop: &Stop,
     ) -> End {
+        let place = match self.tenant() {
+            Some(tenant) => stop.0.run_until_cancelled(tenant.0.places.take()).await,
+            None => None,
+        };
+        if place.is_none() && stop.is_triggered() {
+            return End::Stopped;
+        }
         let _ticking = self.0.component.engine.0.ticker.keep_ticking();
         let mut instance = match self.0.pool.take() {
             Some(instance) => instance,
@@ -104,9 +133,14 @@ impl Handler {
                 Err(error) => return End::HostFailed(error),
             },
         };
-        let interruption = supervisor.drive(progress, instance.serve()).await.err();
+        let interruption = {
+            let holding = instance.guest().memory.holding.clone();
+            let guest = pin!(instance.serve());
+            supervisor.drive(progress, holding.watch(guest)).await.err()
+        };
         instance.guest().console.flush(progress);
-        if interruption.is_none() && !instance.guest().memory.is_worn() {
+        let is_surplus = || place.is_some() && self.0.holdings.memory.is_over_quota();
+        if interruption.is_none() && !instance.guest().memory.is_worn() && !is_surplus() {
             self.0.pool.put(instance);
         }
 
@@ -133,9 +167,19 @@ impl Handler {
     /// Returns nothing if it was stopped.
     async fn instantiate(&self, stop: &Stop) -> anyhow::Result<Option<Box<Instance>>> {
         let mut progress = Progress::default();
-        let instance = Instance::new(&self.0.component, &self.0.services);
-        let mut supervisor = Supervisor::new(self.timeout(), stop, drop);
-        match supervisor.drive(&mut progress, instance).await {
+        let mut supervisor = Supervisor::new(self.settings(), stop, drop);
+        let Parts {
+            component,
+            services,
+            holdings,
+            ..
+        } = &*self.0;
+        let holding = Holding::new(holdings)?;
+        let instance = pin!(Instance::new(component, services, holding.clone()));
+        match supervisor
+            .drive(&mut progress, holding.watch(instance))
+            .await
+        {
             Ok(instance) => Ok(Some(Box::new(instance))),
             Err(interruption) => match self.explain(interruption, &mut progress)? {
                 Some(failure) => Err(anyhow!(failure).context("cannot start the handler")),
@@ -150,7 +194,7 @@ impl Handler {
         interruption: Interruption,
         progress: &mut Progress,
     ) -> Result<Option<Failure>, HostFailure> {
-        let limits = &self.0.services.settings.limits;
+        let limits = &self.settings().limits;
         let failure = match interruption {
             Interruption::Stopped => return Ok(None),
             Interruption::Trapped(error) => diagnose(&error, &progress.notes().stderr, limits)?,

@@ -10,6 +10,7 @@ use crate::bindings::types::Failure::Exception;
 use crate::bindings::types::{Acknowledgement, Verdict};
 use crate::bindings::{BatchResult, HandleResult, Input};
 use crate::capabilities::{Guest, Services};
+use crate::holdings::Holding;
 use crate::progress::{self, Progress};
 use crate::{Component, Failure, FailureKind, World, supervise};
 
@@ -29,9 +30,13 @@ enum Entry {
 }
 
 impl Instance {
-    pub async fn new(component: &Component, services: &Arc<Services>) -> wasmtime::Result<Self> {
+    pub async fn new(
+        component: &Component,
+        services: &Arc<Services>,
+        holding: Arc<Holding>,
+    ) -> wasmtime::Result<Self> {
         let limits = &services.settings.limits;
-        let guest = Guest::new(services.clone(), component.engine.0.budget.clone())?;
+        let guest = Guest::new(services.clone(), holding)?;
         let mut store = Store::new(component.linked.engine(), guest);
         store.limiter(|guest| &mut guest.memory);
         store.set_max_component_handles(limits.handles);

@@ -113,6 +113,13 @@ impl Progress {
         self.notes.get_or_insert_default()
     }
 
+    /// Leaves `time` out of the current call's age.
+    pub fn excuse(&mut self, time: std::time::Duration) {
+        if let Some(seen) = self.notes.as_mut().and_then(|notes| notes.seen.as_mut()) {
+            *seen += time;
+        }
+    }
+
     /// The records of the current call, and those that the run has after them.
     #[inline]
     pub fn unanswered(&self) -> &[Call] {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-use crate::{Grants, HttpStub, StateStub};
+use crate::{Grants, HttpStub, StateStub, Tenant};
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -23,6 +23,8 @@ pub struct Settings {
     pub http_stub: Option<HttpStub>,
     /// Holds granted state for the runs that bring none.
     pub state_stub: Option<StateStub>,
+    /// Whose quotas it runs under. With none it takes no turns, so it should be alone in its process.
+    pub tenant: Option<Tenant>,
 }
 
 impl fmt::Debug for Settings {
@@ -34,6 +36,7 @@ impl fmt::Debug for Settings {
             .field("config", &self.config)
             .field("secrets", &self.secrets.keys())
             .field("grants", &self.grants)
+            .field("tenant", &self.tenant)
             .finish_non_exhaustive()
     }
 }

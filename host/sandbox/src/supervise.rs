@@ -1,7 +1,8 @@
 //! Watches over a guest as it runs: its timeout, a stop, and calls that turn out to be slow.
 //!
 //! All of that is looked at only when the guest suspends, which a computing guest does once a
-//! tick. So a quick call costs no clock read and no timer.
+//! tick. So a quick call costs no clock read and no timer. Time that a tenant's guest spends
+//! waiting for a turn on a core is left out of all of it.
 
 use std::future::poll_fn;
 use std::mem;
@@ -13,8 +14,9 @@ use tokio::time::{Instant, Sleep, sleep_until};
 use wasmtime::UpdateDeadline;
 
 use crate::progress::{self, Progress};
+use crate::tenant::Seat;
 use crate::ticker::TICK;
-use crate::{Stop, Waiting};
+use crate::{Settings, Stop, Waiting};
 
 /// Why a guest did not return. Its instance cannot be used again.
 pub enum Interruption {
@@ -27,6 +29,8 @@ pub struct Supervisor<'a, W> {
     timeout: Duration,
     stop: &'a Stop,
     waiting: Option<W>,
+    /// The last turn lasts until this is dropped, so that it covers clearing up after the guest.
+    seat: Option<Seat<'a>>,
     /// The guest has suspended on I/O.
     pub waited: bool,
 }
@@ -43,9 +47,10 @@ pub fn on_tick() -> UpdateDeadline {
 }
 
 impl<'a, W: FnOnce(Waiting)> Supervisor<'a, W> {
-    pub fn new(timeout: Duration, stop: &'a Stop, waiting: W) -> Self {
+    pub fn new(settings: &'a Settings, stop: &'a Stop, waiting: W) -> Self {
         Self {
-            timeout,
+            timeout: settings.limits.timeout,
+            seat: (settings.tenant.as_ref()).map(|tenant| tenant.0.cores.seat()),
             stop,
             waiting: Some(waiting),
             waited: false,
@@ -57,7 +62,7 @@ impl<'a, W: FnOnce(Waiting)> Supervisor<'a, W> {
         progress: &mut Progress,
         guest: impl Future<Output = wasmtime::Result<T>>,
     ) -> Result<T, Interruption> {
-        let began = Instant::now();
+        let mut began = Instant::now();
         let stop = self.stop;
         let mut guest = pin!(guest);
         let mut stopped = pin!(stop.0.cancelled());
@@ -65,6 +70,13 @@ impl<'a, W: FnOnce(Waiting)> Supervisor<'a, W> {
         poll_fn(|cx| {
             if stop.is_triggered() {
                 return Poll::Ready(Err(Interruption::Stopped));
+            }
+            if let Some(seat) = &mut self.seat {
+                let Poll::Ready(queued) = seat.poll_turn(cx) else {
+                    return (stopped.as_mut().poll(cx)).map(|()| Err(Interruption::Stopped));
+                };
+                began += queued;
+                progress.excuse(queued);
             }
             // The guest goes before the timer, so that a quick call that only queued behind
             // spinning ones finishes rather than times out.
@@ -76,13 +88,17 @@ impl<'a, W: FnOnce(Waiting)> Supervisor<'a, W> {
             }
             let now = Instant::now();
             let seen = self.on_suspension(progress, now, now - began);
-            match seen.checked_add(self.timeout) {
+            let poll = match seen.checked_add(self.timeout) {
                 Some(deadline) if deadline <= now => Poll::Ready(Err(Interruption::TimedOut)),
                 Some(deadline) => {
                     (set(timer.as_mut(), deadline).poll(cx)).map(|()| Err(Interruption::TimedOut))
                 }
                 None => Poll::Pending,
+            };
+            if let (Poll::Pending, Some(seat)) = (&poll, &mut self.seat) {
+                seat.end_turn(!progress.rested);
             }
+            poll
         })
         .await
     }
@@ -91,10 +107,9 @@ impl<'a, W: FnOnce(Waiting)> Supervisor<'a, W> {
     fn on_suspension(&mut self, progress: &mut Progress, now: Instant, age: Duration) -> Instant {
         let on_io = !mem::take(&mut progress.yielded);
         progress.rested = on_io;
-        let seen = &mut progress.notes().seen;
-        // A call that two ticks have found computing has lasted for the whole of one.
-        let slow = on_io || seen.is_some();
-        let seen = *seen.get_or_insert(now);
+        let seen = *progress.notes().seen.get_or_insert(now);
+        // The first tick to find a call computing says nothing of how long it has lasted.
+        let slow = on_io || now - seen >= TICK / 2;
         if !progress.in_call() {
             return seen;
         }

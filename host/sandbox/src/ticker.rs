@@ -6,7 +6,11 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::thread::{self, Thread};
 use std::time::Duration;
 
+use crate::tenant::Cores;
+
 pub const TICK: Duration = Duration::from_millis(10);
+/// While tenants take turns, since a call may have to wait for the end of one.
+const TURN: Duration = Duration::from_millis(2);
 
 /// A thread of its own, because spinning guests may occupy all of the executor's. It sleeps while
 /// no guest runs, and ends with its owner.
@@ -16,7 +20,7 @@ pub struct Ticker {
 }
 
 impl Ticker {
-    pub fn start(engine: wasmtime::Engine) -> std::io::Result<Self> {
+    pub fn start(engine: wasmtime::Engine, cores: Arc<Cores>) -> std::io::Result<Self> {
         let runs = Arc::new(AtomicUsize::new(0));
         let watched = Arc::downgrade(&runs);
         let tick = move || {
@@ -24,7 +28,7 @@ impl Ticker {
                 if runs == 0 {
                     thread::park();
                 }
-                thread::sleep(TICK);
+                thread::sleep(if cores.are_idle() { TICK } else { TURN });
                 engine.increment_epoch();
             }
         };

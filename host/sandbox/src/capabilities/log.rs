@@ -1,6 +1,8 @@
 //! A guest's log lines, at a bounded rate.
 
 use std::mem;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -43,10 +45,13 @@ pub fn write(services: &Services, progress: &Progress, level: Level, line: &str)
     let topic = &*progress.run.topic;
     let partition = progress.run.partition;
     let offset = progress.calls().first().map(|call| call.record.offset());
+    let tenant = services.settings.tenant.as_ref();
+    let admit = |allowance: &Allowance| allowance.admit(line, pipeline);
+    let is_admitted = || admit(&services.log) && tenant.is_none_or(|tenant| admit(&tenant.0.log));
     macro_rules! write_at {
         ($level:expr) => {
             // Lines that nobody will see must not use up the allowance.
-            if tracing::enabled!(target: TARGET, $level) && services.log.admit(line, pipeline) {
+            if tracing::enabled!(target: TARGET, $level) && is_admitted() {
                 let line = services.redactor.clean(line, &[]);
                 tracing::event!(target: TARGET, $level, pipeline, topic, partition, offset, "{line}");
             }
@@ -60,9 +65,11 @@ pub fn write(services: &Services, progress: &Progress, level: Level, line: &str)
     }
 }
 
-/// The bytes that a handler may log each second.
+/// The bytes that a handler, or a tenant, may log each second.
 pub struct Allowance {
-    bytes_per_second: u64,
+    bytes_per_second: AtomicU64,
+    /// What sets the rate.
+    setting: &'static str,
     second: Mutex<Second>,
 }
 
@@ -73,16 +80,21 @@ struct Second {
 }
 
 impl Allowance {
-    pub fn new(bytes_per_second: u64) -> Self {
+    pub fn new(bytes_per_second: u64, setting: &'static str) -> Self {
         let second = Mutex::new(Second {
             began: Instant::now(),
             bytes: 0,
             dropped: 0,
         });
         Self {
-            bytes_per_second,
+            bytes_per_second: bytes_per_second.into(),
+            setting,
             second,
         }
+    }
+
+    pub fn set_rate(&self, bytes_per_second: u64) {
+        self.bytes_per_second.store(bytes_per_second, Relaxed);
     }
 
     fn admit(&self, line: &str, pipeline: &str) -> bool {
@@ -94,11 +106,12 @@ impl Allowance {
                 tracing::warn!(
                     pipeline,
                     lines,
-                    "handler log lines dropped; raise [limits] log to see them"
+                    "handler log lines dropped; raise {} to see them",
+                    self.setting
                 );
             }
         }
-        let admitted = second.bytes < self.bytes_per_second;
+        let admitted = second.bytes < self.bytes_per_second.load(Relaxed);
         if admitted {
             second.bytes += (line.len().min(MAX_TEXT_BYTES) + LINE_OVERHEAD) as u64;
         } else {

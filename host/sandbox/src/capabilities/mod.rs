@@ -6,7 +6,7 @@
 mod config;
 mod console;
 pub mod http;
-mod log;
+pub mod log;
 mod metrics;
 mod outputs;
 mod pull;
@@ -19,7 +19,8 @@ use std::sync::Arc;
 use wasmtime::component::{HasSelf, Linker, ResourceTable};
 use wasmtime_wasi::WasiCtx;
 
-use crate::memory::{Budget, Meter};
+use crate::holdings::Holding;
+use crate::memory::Meter;
 use crate::text::Redactor;
 use crate::{Settings, bindings};
 
@@ -56,7 +57,7 @@ impl Services {
         Ok(Self {
             redactor: Redactor::new(settings.secrets.values()),
             metrics: metrics::Metrics::new(&settings),
-            log: log::Allowance::new(settings.limits.log_bytes_per_second),
+            log: log::Allowance::new(settings.limits.log_bytes_per_second, "[limits] log"),
             http: http::Outbound::new(&settings)?,
             settings,
         })
@@ -74,14 +75,14 @@ pub struct Guest {
 }
 
 impl Guest {
-    pub fn new(services: Arc<Services>, budget: Arc<Budget>) -> wasmtime::Result<Self> {
-        let Settings { limits, grants, .. } = &services.settings;
+    pub fn new(services: Arc<Services>, holding: Arc<Holding>) -> wasmtime::Result<Self> {
+        let limits = &services.settings.limits;
         let console = console::Console::new(&services);
         let mut table = ResourceTable::new();
         table.set_max_capacity(limits.handles);
         Ok(Self {
-            memory: Meter::new(budget, limits.memory),
-            wasi: wasi::context(grants, &console)?,
+            memory: Meter::new(holding, limits.memory),
+            wasi: wasi::context(&services.settings, &console)?,
             http: http::Session::new(services.clone()),
             console,
             table,

@@ -7,7 +7,7 @@ use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 
 use super::Guest;
 use super::console::Console;
-use crate::Grants;
+use crate::{Grants, Settings};
 
 /// The most random bytes in one request, which the host fills without yielding.
 const MAX_RANDOM_BYTES: u64 = 4 << 20;
@@ -22,15 +22,17 @@ pub fn check_dirs(grants: &Grants) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub fn context(grants: &Grants, console: &Console) -> wasmtime::Result<WasiCtx> {
+pub fn context(settings: &Settings, console: &Console) -> wasmtime::Result<WasiCtx> {
     let mut wasi = WasiCtx::builder();
     wasi.stdout(console.stdout.clone())
         .stderr(console.stderr.clone())
         .max_random_size(MAX_RANDOM_BYTES)
+        // A tenant reads files in its own turn, and not on threads that all depend on.
+        .allow_blocking_current_thread(settings.tenant.is_some())
         .allow_tcp(false)
         .allow_udp(false)
         .allow_ip_name_lookup(false);
-    for (name, path) in &grants.dirs {
+    for (name, path) in &settings.grants.dirs {
         wasi.preopened_dir(path, name, FsPerms::ReadOnly)?;
     }
     Ok(wasi.build())

@@ -4,12 +4,18 @@ use std::time::{Duration, Instant};
 
 use tokio::task::JoinSet;
 use wasmill_sandbox::FailureKind::{Memory, Quota, Timeout, Trap};
-use wasmill_sandbox::{End, Engine, Handler, Settings, Stop};
+use wasmill_sandbox::{End, Handler};
 
 use crate::support::*;
 
-async fn start(engine: &Engine, guest: &str, settings: Settings) -> anyhow::Result<Handler> {
-    Handler::new(engine.load(&guest_path(guest)).unwrap(), settings).await
+/// Held by a test that counts the process's mappings, or makes thousands.
+#[cfg(target_os = "linux")]
+static MAPPINGS: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+
+#[cfg(target_os = "linux")]
+fn mappings() -> usize {
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+    maps.lines().count()
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
@@ -69,10 +75,7 @@ async fn a_spent_memory_budget_is_the_hosts_failure() {
     let first = start(&engine, "probe", settings.clone()).await.unwrap();
     let second = start(&engine, "probe", settings).await.unwrap();
     completed(run(&first, &["leak 9000000"]).await);
-    match run(&second, &["leak 9000000"]).await.end {
-        End::HostFailed(error) => assert!(error.to_string().contains("budget")),
-        other => panic!("{other:?}"),
-    }
+    host_failed(run(&second, &["leak 9000000"]).await, "budget");
     drop(first);
     completed(run(&second, &["leak 9000000"]).await);
 }
@@ -92,15 +95,9 @@ async fn the_pool_grows_while_calls_wait_and_shrinks_when_idle() {
     settings.limits.idle = Duration::from_millis(100);
     let puppet = start(&engine, "puppet", settings).await.unwrap();
     let one = engine.memory_used();
-    let mut runs = JoinSet::new();
-    let stop = Stop::default();
-    for _ in 0..50 {
-        let (puppet, stop) = (puppet.clone(), stop.clone());
-        runs.spawn(async move { puppet.run(run_of(&["sleep=999999"]), &stop, drop).await });
-    }
+    let waiting = Crowd::start(&puppet, 50, FOR_EVER);
     until(|| engine.memory_used() >= 50 * one).await;
-    stop.trigger();
-    runs.join_all().await;
+    waiting.stop().await;
 
     completed(run(&puppet, &[""]).await);
     until(|| engine.memory_used() == 0).await;
@@ -139,9 +136,9 @@ async fn the_output_limit_is_per_call_and_never_bars_a_plain_forward() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn twenty_thousand_traps_and_two_hundred_reloads_leave_nothing_behind() {
-    let count = |path| std::fs::read_to_string(path).unwrap().lines().count();
+    let _alone = MAPPINGS.lock().await;
     // Other tests share the process. One mapping left for each trap would still stand out.
-    let most_mappings = count("/proc/self/maps") + 5000;
+    let most_mappings = mappings() + 5000;
     let engine = engine(1 << 30);
     for _ in 0..200 {
         let mut settings = settings();
@@ -153,5 +150,48 @@ async fn twenty_thousand_traps_and_two_hundred_reloads_leave_nothing_behind() {
         completed(run(&plain, &["fine"]).await);
     }
     assert_eq!(engine.memory_used(), 0);
-    assert!(count("/proc/self/maps") < most_mappings);
+    assert!(mappings() < most_mappings);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn four_thousand_calls_wait_at_once_and_past_the_mappings_the_pool_stops_growing() {
+    let _alone = MAPPINGS.lock().await;
+    let (budget, before) = (4000 * 7, mappings());
+    let engine = engine_with(|config| config.mapping_budget = budget as u64);
+    let mut settings = settings();
+    settings.limits.timeout = 2 * PATIENCE;
+    let puppet = start(&engine, "puppet", settings).await.unwrap();
+    let mut waiting = Crowd::start(&puppet, 5000, FOR_EVER);
+    for _ in 0..1000 {
+        let finish = waiting.runs.join_next().await.unwrap().unwrap();
+        host_failed(finish, "vm.max_map_count");
+    }
+    // Other tests share the process. One more for each instance would still stand out.
+    assert!(mappings() < before + budget + 2000);
+    waiting.stop().await;
+    completed(run(&puppet, &[""]).await);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_large_initial_memory_counts_only_as_it_is_touched() {
+    let huge_pages = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled");
+    if huge_pages.is_ok_and(|setting| setting.contains("[always]")) {
+        return eprintln!("skipped: with huge pages always on, memory counts by its size");
+    }
+    let engine = engine(40 << 20);
+    let mut roomy = Vec::new();
+    for _ in 0..3 {
+        let mut settings = settings();
+        settings.limits.memory = 40 << 20;
+        roomy.push(start(&engine, "roomy", settings).await.unwrap());
+    }
+    assert!(engine.memory_used() < 12 << 20);
+    completed(run(&roomy[0], &["20"]).await);
+    assert!((20 << 20..34 << 20).contains(&engine.memory_used()));
+    // Whether or not its call ends first, an instance that does not fit is dropped.
+    let finish = run(&roomy[1], &["30"]).await;
+    assert!(matches!(finish.end, End::Complete | End::HostFailed(_)));
+    assert!(engine.memory_used() < 34 << 20);
 }

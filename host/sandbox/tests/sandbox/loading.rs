@@ -98,3 +98,22 @@ async fn a_cache_folder_that_others_can_write_to_is_not_used() {
     fs::set_permissions(&shared, Permissions::from_mode(0o777)).unwrap();
     assert!(start_with(dir.path()).await.is_empty());
 }
+
+#[test]
+fn the_cache_keeps_within_its_size_and_takes_no_entry_for_another_components() {
+    let dir = tempfile::tempdir().unwrap();
+    let load = |guest| {
+        let cache = (Some(dir.path().to_owned()), 1);
+        let engine = engine_with(|config| (config.cache_dir, config.cache_bytes) = cache);
+        let world = engine.load(&guest_path(guest)).unwrap().world();
+        let entries = fs::read_dir(dir.path().join("compiled")).unwrap();
+        let [entry] = &entries.map(Result::unwrap).collect::<Vec<_>>()[..] else {
+            panic!("expected only the newest entry");
+        };
+        (world, entry.path())
+    };
+    let (_, plain) = load("plain");
+    let (_, forward) = load("forward");
+    fs::rename(forward, plain).unwrap();
+    assert_eq!(load("plain").0, World::Handler);
+}

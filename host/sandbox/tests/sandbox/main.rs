@@ -4,6 +4,7 @@
 
 mod batches;
 mod capabilities;
+mod compiling;
 mod http;
 mod limits;
 mod loading;
@@ -11,3 +12,4 @@ mod runs;
 mod server;
 mod state;
 mod support;
+mod tenants;

@@ -7,6 +7,7 @@ use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 use std::{env, io};
 
+use tokio::task::JoinSet;
 use wasmill_record::{Outputs, RecordBuilder, Value};
 use wasmill_sandbox::{
     Call, Component, End, Engine, EngineConfig, Failure, FailureKind, Finish, Handler, Run,
@@ -14,6 +15,7 @@ use wasmill_sandbox::{
 };
 
 pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const FOR_EVER: &str = "sleep=100000000";
 
 pub fn guest_path(name: &str) -> PathBuf {
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
@@ -22,12 +24,17 @@ pub fn guest_path(name: &str) -> PathBuf {
 
 /// An engine of the test's own, for when it looks at the memory in use.
 pub fn engine(memory_budget: u64) -> Engine {
-    let cache_dir = Some(env!("CARGO_TARGET_TMPDIR").into());
-    Engine::new(EngineConfig {
-        cache_dir,
-        memory_budget,
-    })
-    .unwrap()
+    engine_with(|config| config.memory_budget = memory_budget)
+}
+
+pub fn engine_with(adjust: impl FnOnce(&mut EngineConfig)) -> Engine {
+    let mut config = EngineConfig {
+        cache_dir: Some(env!("CARGO_TARGET_TMPDIR").into()),
+        memory_budget: 16 << 30,
+        ..EngineConfig::default()
+    };
+    adjust(&mut config);
+    Engine::new(config).unwrap()
 }
 
 pub fn component(name: &'static str) -> Component {
@@ -53,6 +60,10 @@ pub async fn handler(name: &'static str, adjust: impl FnOnce(&mut Settings)) -> 
     let mut settings = settings();
     adjust(&mut settings);
     Handler::new(component(name), settings).await.unwrap()
+}
+
+pub async fn start(engine: &Engine, guest: &str, settings: Settings) -> anyhow::Result<Handler> {
+    Handler::new(engine.load(&guest_path(guest)).unwrap(), settings).await
 }
 
 /// Records from offset 0, each with one text as its value and as its `do` header.
@@ -120,6 +131,39 @@ pub fn failed(finish: &Finish, kind: FailureKind, words: &str) -> Failure {
             failure.clone()
         }
         other => panic!("expected {kind:?} with {words:?}, but it ended with {other:?}"),
+    }
+}
+
+#[track_caller]
+pub fn host_failed(finish: Finish, words: &str) {
+    match finish.end {
+        End::HostFailed(error) if error.to_string().contains(words) => {}
+        other => panic!("expected the host to fail with {words:?}, but it ended with {other:?}"),
+    }
+}
+
+/// Calls that do not end by themselves.
+pub struct Crowd {
+    pub runs: JoinSet<Finish>,
+    stop: Stop,
+}
+
+impl Crowd {
+    pub fn start(handler: &Handler, calls: usize, order: &'static str) -> Self {
+        let stop = Stop::default();
+        let call = |_| {
+            let (handler, stop) = (handler.clone(), stop.clone());
+            async move { handler.run(run_of(&[order]), &stop, drop).await }
+        };
+        let runs = (0..calls).map(call).collect();
+        Self { runs, stop }
+    }
+
+    pub async fn stop(self) {
+        self.stop.trigger();
+        for finish in self.runs.join_all().await {
+            assert!(matches!(finish.end, End::Stopped), "{:?}", finish.end);
+        }
     }
 }
 
