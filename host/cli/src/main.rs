@@ -5,6 +5,7 @@
 
 mod build;
 mod cases;
+mod compile;
 mod demo;
 mod dev;
 mod inspect;
@@ -23,6 +24,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use rustix::process::{Resource, getrlimit, setrlimit};
 
 /// Also replaces C's `malloc`, on which librdkafka spends much of its time.
 #[global_allocator]
@@ -58,6 +60,10 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    if compile::is_child() {
+        return wasmill_sandbox::compile_for_parent();
+    }
+    allow_open_files();
     match execute(Cli::parse()).and_then(|()| terminal::check()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -65,6 +71,13 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// The usual soft limit of 1,024 is reached by a few dozen pipelines, or by one that waits on HTTP.
+fn allow_open_files() {
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum;
+    _ = setrlimit(Resource::Nofile, limit);
 }
 
 fn execute(cli: Cli) -> Result<()> {

@@ -1,16 +1,17 @@
 //! `wasmill run`: one pipeline, until it is stopped or reaches its end.
 
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tracing::{error, info};
 use wasmill_runtime::{Host, Manifest, Pipeline, Server, Until};
+use wasmill_sandbox::EngineConfig;
 
 use crate::progress::Progress;
 use crate::signals::{Request, Signals};
-use crate::summary;
 use crate::terminal::say;
+use crate::{compile, summary};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -49,13 +50,19 @@ pub struct Args {
     name: Option<String>,
 }
 
+/// How long the component before a swap is kept to fall back on.
+const TRIAL: Duration = Duration::from_secs(10 * 60);
+
 const FLAGS: &str = "In place of a manifest, or over its values";
 
 pub async fn run(args: Args, progress: Progress) -> Result<()> {
     let began = Instant::now();
     let mut signals = Signals::listen()?;
     let manifest = args.manifest()?;
-    let host = Host::new(Default::default())?;
+    let host = Host::new(EngineConfig {
+        source_lines: true,
+        ..compile::in_child()?
+    })?;
     let pipeline = tokio::select! {
         pipeline = start(&args, &host, &manifest) => pipeline?,
         () = signals.stop() => return Ok(()),
@@ -109,9 +116,12 @@ async fn obey(
             Request::Swap => {
                 let (pipeline, host, manifest) = (pipeline.clone(), host.clone(), manifest.clone());
                 let task = tokio::spawn(async move {
-                    match host.load(&manifest).await {
-                        Ok(handler) => pipeline.swap(handler),
-                        Err(error) => error!("keeping the running component: {error:#}"),
+                    let swap = async {
+                        let handler = host.load(&manifest).await?;
+                        pipeline.swap_on_trial(&manifest, handler, TRIAL).await
+                    };
+                    if let Err(error) = swap.await {
+                        error!("keeping the running component: {error:#}");
                     }
                 });
                 // An older file that is slow to compile must not replace a newer one.

@@ -166,6 +166,19 @@ impl Settings {
             .unwrap_or_default()
     }
 
+    /// Whether a client with either would do for both.
+    pub fn is_alike(&self, other: &Self) -> bool {
+        let matters = |(name, _): &(&String, &String)| *name != "client.id";
+        (self.user.iter().filter(matters)).eq(other.user.iter().filter(matters))
+    }
+
+    /// For one of many pipelines in a process, most of them idle: has the broker hold an empty
+    /// fetch for longer. It still answers as soon as it has a record.
+    pub fn quieten(&mut self) {
+        let wait = self.user.entry("fetch.wait.max.ms".into());
+        wait.or_insert_with(|| "1000".into());
+    }
+
     /// How long the group waits for a member that is answering a revoke.
     pub fn rebalance_timeout(&self) -> Duration {
         Duration::from_millis(self.number("max.poll.interval.ms").unwrap_or(300_000))

@@ -1,9 +1,12 @@
 //! What the pipelines of one process share.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 use tokio::task::spawn_blocking;
-use wasmill_sandbox::{Engine, EngineConfig, Handler};
+use wasmill_sandbox::{Component, Engine, EngineConfig, Handler, Tenant};
 
+use crate::admins::SharedAdmins;
 use crate::{Manifest, Pipeline, preflight};
 
 /// One sandbox engine and one budget of guest memory. Calls run on the tokio runtime that a
@@ -11,6 +14,7 @@ use crate::{Manifest, Pipeline, preflight};
 #[derive(Clone)]
 pub struct Host {
     engine: Engine,
+    admins: Arc<SharedAdmins>,
 }
 
 /// When a pipeline ends by itself.
@@ -25,11 +29,17 @@ impl Host {
     pub fn new(config: EngineConfig) -> Result<Self> {
         Ok(Self {
             engine: Engine::new(config)?,
+            admins: Arc::default(),
         })
     }
 
     pub fn engine(&self) -> &Engine {
         &self.engine
+    }
+
+    /// Compiles a tenant's component, in its turn.
+    pub async fn compile(&self, tenant: &Tenant, bytes: Vec<u8>) -> Result<Component> {
+        self.engine.compile_for(tenant, bytes).await
     }
 
     /// Compiles the manifest's component and readies it to be called.
@@ -51,7 +61,7 @@ impl Host {
         until: Until,
     ) -> Result<Pipeline> {
         manifest.validate()?;
-        let checked = preflight::check(manifest, until).await?;
+        let checked = preflight::check(manifest, until, handler.tenant(), &self.admins).await?;
         Pipeline::spawn(manifest.clone(), handler, checked)
     }
 }

@@ -14,6 +14,7 @@
 //! # }
 //! ```
 
+mod admins;
 mod dead_letter;
 mod driver;
 mod host;
@@ -25,6 +26,7 @@ mod routes;
 mod server;
 mod status;
 mod text_file;
+mod trial;
 
 pub use host::{Host, Until};
 pub use manifest::Manifest;
@@ -32,3 +34,5 @@ pub use pipeline::Pipeline;
 pub use server::Server;
 pub use status::{PartitionStatus, State, Status, Totals};
 pub use text_file::read_text;
+pub use trial::{Trial, TrialOutcome};
+pub use wasmill_sandbox::{Quota, Tenant, Usage};

@@ -3,13 +3,13 @@
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use tokio::sync::{oneshot, watch};
 use wasmill_sandbox::Handler;
 
-use crate::driver::{Driver, Inbox, Input};
+use crate::driver::{Driver, Inbox, Input, Swap};
 use crate::preflight::Checked;
-use crate::{Manifest, Status};
+use crate::{Manifest, Status, Trial, TrialOutcome};
 
 /// The driver never blocks, so one that takes this long to answer is stuck.
 const STATUS_TIMEOUT: Duration = Duration::from_secs(5);
@@ -20,6 +20,8 @@ pub struct Pipeline(Arc<Shared>);
 
 struct Shared {
     inbox: Inbox,
+    /// As it was at the start.
+    manifest: Arc<Manifest>,
     backlog: Option<u64>,
     ended: watch::Receiver<Option<Ended>>,
 }
@@ -37,6 +39,8 @@ impl Pipeline {
         let (end, ended) = watch::channel(None);
         let executor = tokio::runtime::Handle::current();
         let own_sender = sender.clone();
+        let manifest = Arc::new(manifest);
+        let first_manifest = manifest.clone();
         // A thread of its own, so that no guest can keep it from answering the group.
         let thread = std::thread::Builder::new()
             .name("driver".into())
@@ -59,6 +63,7 @@ impl Pipeline {
         let inbox = Inbox::new(sender, thread.thread().clone());
         Ok(Self(Arc::new(Shared {
             inbox,
+            manifest: first_manifest,
             backlog,
             ended,
         })))
@@ -86,7 +91,54 @@ impl Pipeline {
     /// Moves to another handler, lane by lane and with no rebalance. It must have been made for
     /// the same output topics.
     pub fn swap(&self, handler: Handler) {
-        self.0.inbox.send(Input::Swap(handler));
+        self.0.inbox.send(Input::Swap(Box::new(Swap {
+            handler,
+            config: None,
+            trial: None,
+            _done: None,
+        })));
+    }
+
+    /// As [`Pipeline::swap`], to a handler made from `manifest`, which must have no
+    /// [restart keys](Manifest::restart_keys). Returns once no run starts on the old one.
+    pub async fn swap_to(&self, manifest: &Manifest, handler: Handler) -> Result<()> {
+        self.send_swap(manifest, handler, None).await
+    }
+
+    /// As [`Pipeline::swap_to`], but keeps the old version for at least `length`, and goes back to
+    /// it if the new one goes into a hold on records that the old one succeeds on.
+    pub async fn swap_on_trial(
+        &self,
+        manifest: &Manifest,
+        handler: Handler,
+        length: Duration,
+    ) -> Result<Trial> {
+        let (outcome, trial) = oneshot::channel();
+        (self.send_swap(manifest, handler, Some((length, outcome)))).await?;
+        Ok(Trial(trial))
+    }
+
+    async fn send_swap(
+        &self,
+        manifest: &Manifest,
+        handler: Handler,
+        trial: Option<(Duration, oneshot::Sender<TrialOutcome>)>,
+    ) -> Result<()> {
+        manifest.validate()?;
+        let keys = self.0.manifest.restart_keys(manifest).join(", ");
+        ensure!(
+            keys.is_empty(),
+            "a swap cannot carry the change to {keys}: restart the pipeline"
+        );
+        let (done, swapped) = oneshot::channel();
+        self.0.inbox.send(Input::Swap(Box::new(Swap {
+            handler,
+            config: Some(manifest.core_config(1, true)),
+            trial,
+            _done: Some(done),
+        })));
+        _ = swapped.await;
+        Ok(())
     }
 
     /// How the pipeline stands, or how it stood at its end.

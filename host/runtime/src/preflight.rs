@@ -10,9 +10,10 @@ use tracing::{info, warn};
 use wasmill_core::{DEPARTURE_DEADLINE, Log, Offset, OnFailure, Partition};
 use wasmill_kafka::{Admin, Cluster, Settings, Subscription, TopicAdmin};
 
+use crate::admins::{Admins, SharedAdmins};
 use crate::manifest::{Manifest, Start};
 use crate::routes::Routes;
-use crate::{Until, dead_letter};
+use crate::{Tenant, Until, dead_letter};
 
 /// How long a cluster that answers may take to have a coordinator and leaders, as just after it
 /// or its topics were created.
@@ -21,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 pub struct Checked {
     pub settings: Settings,
     pub subscription: Subscription,
-    pub admin: Arc<Admin>,
+    pub admins: Arc<Admins>,
     pub routes: Routes,
     pub bounds: Option<Bounds>,
 }
@@ -33,8 +34,16 @@ pub struct Bounds {
     pub backlog: u64,
 }
 
-pub async fn check(manifest: &Manifest, until: Until) -> Result<Checked> {
-    let settings = Settings::new(manifest.kafka.0.clone())?;
+pub async fn check(
+    manifest: &Manifest,
+    until: Until,
+    tenant: Option<&Tenant>,
+    shared: &SharedAdmins,
+) -> Result<Checked> {
+    let mut settings = Settings::new(manifest.kafka.0.clone())?;
+    if tenant.is_some() {
+        settings.quieten();
+    }
     let subscription = manifest.subscription()?;
     // The drain is a limit, not a wait, so a short one for the group is no reason to refuse.
     if manifest.processing.drain + DEPARTURE_DEADLINE > settings.rebalance_timeout() {
@@ -86,10 +95,11 @@ pub async fn check(manifest: &Manifest, until: Until) -> Result<Checked> {
             .transpose()
     });
     let bounds = bounds.await?;
+    let login = (tenant.map(|tenant| tenant.name().into()), settings.clone());
     Ok(Checked {
         settings,
         subscription,
-        admin,
+        admins: Arc::new(shared.join(login, manifest.group(), admin)),
         routes,
         bounds,
     })

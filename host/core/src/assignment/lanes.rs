@@ -83,6 +83,10 @@ impl<P: Payload> Lanes<P> {
         self.slots.iter().map(|(_, slot)| slot)
     }
 
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Slot<P>> {
+        self.slots.iter_mut().map(|(_, slot)| slot)
+    }
+
     pub fn trim(&mut self) {
         if self.slots.capacity() > 4 * self.slots.len() {
             self.slots.shrink_to_fit();

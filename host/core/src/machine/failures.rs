@@ -158,9 +158,8 @@ impl<P: Payload> Core<P> {
             self.report(Notice::HoldNeedsOperator);
         }
         self.is_due(next_probe);
-        let (epoch, id) = self
-            .rng
-            .choice(if untried.is_empty() { tried } else { untried })?;
+        let retries = untried.is_empty() || (self.probes_failed_first && !tried.is_empty());
+        let (epoch, id) = self.rng.choice(if retries { tried } else { untried })?;
         Some((epoch, vec![id]))
     }
 

@@ -10,6 +10,7 @@ mod outputs;
 mod report;
 mod runs;
 mod stops;
+mod versions;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, VecDeque};
@@ -35,6 +36,7 @@ pub struct Core<P: Payload> {
     timers: BinaryHeap<Reverse<(Instant, RecordRef)>>,
     next_interrupt: Option<Instant>,
     hold: Hold,
+    probes_failed_first: bool,
     stalled: BTreeSet<Partition>,
 
     group: group::Group,
@@ -58,6 +60,7 @@ impl<P: Payload> Core<P> {
             timers: BinaryHeap::new(),
             next_interrupt: None,
             hold: Hold::Off(Vec::new()),
+            probes_failed_first: false,
             stalled: BTreeSet::new(),
             group: group::Group::default(),
             intake: intake::Intake::default(),

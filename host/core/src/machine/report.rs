@@ -38,6 +38,11 @@ impl<P: Payload> Core<P> {
         }
     }
 
+    /// Whether it is in its group, and holds no record.
+    pub fn is_idle(&self) -> bool {
+        self.group.membership == Membership::Joined && self.intake.bytes == 0
+    }
+
     pub fn hold(&self) -> Option<HoldStatus> {
         self.hold.probing().map(|probing| probing.status)
     }

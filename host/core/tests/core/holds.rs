@@ -128,3 +128,30 @@ fn a_hold_whose_records_have_moved_away_does_not_keep_a_bounded_job_going() {
     rig.revoke(&[0]);
     assert_eq!(rig.core.finish(), Finish::Reached);
 }
+
+#[test]
+fn a_hold_can_be_told_to_probe_with_the_records_that_failed() {
+    let mut rig = holding(Config::default(), 200);
+    rig.serve(SECOND, |_| RETRY);
+    let tried = std::mem::take(&mut rig.calls);
+    rig.tell(|core| core.probe_failed_records(true));
+    rig.serve(MINUTE, |_| RETRY);
+    let was_tried = |call: &Call| tried.iter().any(|other| other.offset == call.offset);
+    assert!(rig.calls.len() > 50 && rig.calls.iter().all(was_tried));
+}
+
+#[test]
+fn forgiveness_ends_a_hold_and_runs_every_failed_record_at_once_as_a_first_attempt() {
+    let mut rig = Rig::with(Config::default(), "ab");
+    rig.end(0, Fail(wasmill_core::Remedy::Retry(Some(HOUR))));
+    // This success keeps the first record out of the streak that the hold refunds.
+    rig.finish(1);
+    rig.write(0, &"-".repeat(30));
+    rig.serve(SECOND, |_| RETRY);
+    assert!(rig.core.hold().is_some());
+    rig.calls.clear();
+    rig.tell(|core| core.forgive());
+    rig.serve(Duration::ZERO, |_| Forward);
+    assert_eq!(rig.calls.len(), 31);
+    assert!(rig.calls.iter().all(|call| call.attempt == 1));
+}

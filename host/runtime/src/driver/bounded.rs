@@ -74,9 +74,10 @@ impl Driver {
                 }
                 others.retain(|_, log| !log.offsets.is_empty());
                 bounded.next_question = None;
-                self.ask(move |admin| {
+                self.ask(move |admins| {
                     let partitions: Vec<_> = others.keys().cloned().collect();
-                    let commits = admin.commits(&partitions).unwrap_or_default();
+                    let commits = (admins.group().and_then(|admin| admin.commits(&partitions)))
+                        .unwrap_or_default();
                     let done = |(partition, log): (&Partition, &Log)| {
                         let commit: Option<&Commit> =
                             commits.get(partition).and_then(Option::as_ref);

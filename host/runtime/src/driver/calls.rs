@@ -1,6 +1,8 @@
 //! Runs calls on the executor, one task for each run.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
 use tracing::{Instrument, warn};
@@ -8,6 +10,7 @@ use wasmill_core::{CallResult, Effects, Offset, Partition, Remedy, Run, RunEnd, 
 use wasmill_record::Outputs;
 use wasmill_sandbox::{self as sandbox, Call, End, Failure, FailureKind, Handler, Stop};
 
+use super::versions::{Finding, cross_check};
 use super::{Driver, Inbox, Input, Live};
 use crate::dead_letter::{Fault, REFUSED};
 use crate::routes::Routes;
@@ -23,6 +26,8 @@ struct Generation {
     digest: Arc<str>,
     routes: Arc<Routes>,
     inbox: Inbox,
+    /// It has failed its trial, so no record is to blame for its failures.
+    disowned: AtomicBool,
 }
 
 /// A run's end, as its task reports it.
@@ -35,7 +40,8 @@ pub struct Ended {
     next: Option<Offset>,
     /// Freed by the driver, so that its records' reference counts stay in one core's cache.
     _run: Arc<sandbox::Run>,
-    component: Arc<str>,
+    generation: Arc<Generation>,
+    finding: Option<Finding>,
 }
 
 impl Calls {
@@ -55,10 +61,22 @@ impl Calls {
         self.generation = Generation::new(handler, routes.clone(), inbox.clone());
     }
 
-    pub fn start(&mut self, run: Run<Live>) {
+    /// Stops the current generation's runs, and holds none of their failures against a record.
+    pub fn disown(&self) {
+        self.generation.disowned.store(true, Relaxed);
+        self.interrupt_all();
+    }
+
+    /// If the run fails, it is checked against the `referee`.
+    pub fn start(&mut self, run: Run<Live>, referee: Option<Handler>) {
         let stop = Stop::default();
         self.stops.insert(run.id, stop.clone());
-        tokio::spawn(self.generation.clone().run(run, stop).in_current_span());
+        tokio::spawn(
+            self.generation
+                .clone()
+                .run(run, stop, referee)
+                .in_current_span(),
+        );
     }
 
     pub fn interrupt(&self, id: RunId) {
@@ -83,10 +101,11 @@ impl Generation {
             digest,
             routes,
             inbox,
+            disowned: AtomicBool::new(false),
         })
     }
 
-    async fn run(self: Arc<Self>, run: Run<Live>, stop: Stop) {
+    async fn run(self: Arc<Self>, run: Run<Live>, stop: Stop, referee: Option<Handler>) {
         let Run {
             id,
             partition,
@@ -114,7 +133,12 @@ impl Generation {
                 self.inbox.send(Input::SlowCall(id, done, slow));
             }
         };
-        let finish = self.handler.run(run.clone(), &stop, on_slow_call).await;
+        let mut finish = self.handler.run(run.clone(), &stop, on_slow_call).await;
+        let mut finding = None;
+        if let Some(referee) = referee {
+            let checking = cross_check((&self.handler, &referee), run.clone(), &stop, finish);
+            (finish, finding) = Box::pin(checking).await;
+        }
         let ended = Ended {
             done: self.weigh(finish.done, &mut rest),
             end: finish.end,
@@ -122,7 +146,8 @@ impl Generation {
             partition,
             next: rest.first().map(|call| call.record.offset()),
             _run: run,
-            component: self.digest.clone(),
+            generation: self.clone(),
+            finding,
         };
         self.inbox.send(Input::RunEnded(id, ended));
     }
@@ -166,7 +191,8 @@ impl Driver {
             waited,
             partition,
             next,
-            component,
+            generation,
+            finding,
             _run,
         } = ended;
         self.calls.stops.remove(&id);
@@ -189,11 +215,14 @@ impl Driver {
             Arc::new(Fault {
                 cause,
                 message: failure.message,
-                component: component.clone(),
+                component: generation.digest.clone(),
             })
         };
         let end = match end {
             End::Complete => RunEnd::Complete { waited },
+            End::Failed(_) | End::BatchFailed(_) if generation.disowned.load(Relaxed) => {
+                RunEnd::Stopped
+            }
             End::Failed(failure) => {
                 let remedy = match failure.kind {
                     FailureKind::Reject => Remedy::GiveUp,
@@ -209,7 +238,11 @@ impl Driver {
                 RunEnd::HostFailed
             }
         };
+        let succeeded = !done.is_empty();
         self.core.handle_run_end(id, done, end);
+        if Arc::ptr_eq(&generation, &self.calls.generation) {
+            self.hear(succeeded, finding);
+        }
     }
 
     pub(super) fn count_refusals(&mut self, done: &[CallResult<Live>]) {

@@ -5,10 +5,9 @@ use std::thread::Thread;
 
 use tokio::sync::oneshot;
 use wasmill_core::{CallResult, Epoch, Log, Partition, Question, RunId, Slow, Start};
-use wasmill_sandbox::Handler;
 
-use super::Live;
 use super::calls::Ended;
+use super::{Live, Swap};
 use crate::Status;
 
 pub enum Input {
@@ -26,7 +25,7 @@ pub enum Input {
     ShutDown,
     Pause,
     Resume,
-    Swap(Handler),
+    Swap(Box<Swap>),
     Status(oneshot::Sender<Status>),
 }
 

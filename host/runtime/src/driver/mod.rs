@@ -1,7 +1,7 @@
 //! The loop that feeds the core from Kafka and the sandbox, and does what it asks.
 //!
 //! It runs on one thread, and never waits for a broker or a guest: calls run on the executor,
-//! questions on its blocking pool, and their results come back through the inbox.
+//! questions on a pool of threads, and their results come back through the inbox.
 
 mod bounded;
 mod calls;
@@ -11,6 +11,7 @@ mod intake;
 mod notices;
 mod outputs;
 mod questions;
+mod versions;
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
@@ -18,20 +19,24 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result};
 use tracing::{info, warn};
-use wasmill_core::{Action, BadMap, Batching, Core, Payload, Rebalance};
-use wasmill_kafka::{Admin, Consumer, GroupEvent, Producer, Settings, Subscription};
+use wasmill_core::{Action, BadMap, Core, Payload, Rebalance};
+use wasmill_kafka::{Consumer, GroupEvent, Producer, Settings, Subscription};
 use wasmill_record::{Outputs, Record};
-use wasmill_sandbox::Handler;
+use wasmill_sandbox::{Handler, thread_cpu};
 
+use crate::admins::Admins;
 use crate::dead_letter::Fault;
 use crate::manifest::Manifest;
 use crate::preflight::Checked;
 use crate::routes::Routes;
 use crate::{State, Status, Totals};
 pub use inbox::{Inbox, Input};
+pub use versions::Swap;
 
 /// The longest sleep. It keeps the group polled, and paces the checks that have no timer.
 const LONGEST_SLEEP: Duration = Duration::from_millis(200);
+/// The same while no record is waiting for anything.
+const IDLE_SLEEP: Duration = Duration::from_secs(1);
 const SEEK_RETRY: Duration = Duration::from_millis(5);
 /// How long the end waits for the clients to close, which they cannot while the broker is away.
 const CLOSE_DEADLINE: Duration = Duration::from_secs(4);
@@ -54,15 +59,15 @@ pub struct Driver {
 
     consumer: Consumer,
     producer: Producer,
-    admin: Arc<Admin>,
+    admins: Arc<Admins>,
     membership: (Settings, String, Subscription),
     routes: Arc<Routes>,
 
-    batching: Batching,
     stops_on_bad_map: bool,
 
     intake: intake::Intake,
     calls: calls::Calls,
+    versions: versions::Versions,
     lateness: outputs::Lateness,
     causes: causes::Causes,
     flood: notices::Flood,
@@ -84,7 +89,7 @@ impl Driver {
         let Checked {
             settings,
             subscription,
-            admin,
+            admins,
             routes,
             bounds,
         } = checked;
@@ -108,10 +113,10 @@ impl Driver {
             now,
             producer: Producer::new(&settings, topics, routes.batch_limit())?,
             consumer: Consumer::join(&settings, manifest.group(), subscription.clone())?,
-            admin,
+            admins,
             membership: (settings, manifest.group().to_owned(), subscription),
             intake: intake::Intake::new(manifest.processing.ordering, now),
-            batching: manifest.batching(),
+            versions: versions::Versions::new(manifest.core_config(cores, true)),
             stops_on_bad_map: manifest.input.bad_map == BadMap::Stop,
             calls: calls::Calls::new(handler, routes.clone(), inbox.clone()),
             lateness: outputs::Lateness::new(now),
@@ -128,7 +133,12 @@ impl Driver {
 
     /// Runs the pipeline to its end, and returns its last status.
     pub fn run(mut self) -> (Status, Result<()>) {
+        let mut charged = Duration::ZERO;
         while !self.core.has_shut_down() {
+            if let Some(tenant) = self.calls.handler().tenant() {
+                let used = thread_cpu();
+                tenant.charge(used - std::mem::replace(&mut charged, used));
+            }
             match self.turn() {
                 Ok(sleep) => std::thread::park_timeout(sleep),
                 // What is finished can still be committed, unless that fails too.
@@ -145,13 +155,13 @@ impl Driver {
         let Self {
             consumer,
             producer,
-            admin,
+            admins,
             failure,
             inputs,
             ..
         } = self;
         drop(inputs);
-        drop_elsewhere((producer, admin));
+        drop_elsewhere((producer, admins));
         if drop_elsewhere(consumer).recv_timeout(CLOSE_DEADLINE)
             == Err(mpsc::RecvTimeoutError::Timeout)
         {
@@ -174,11 +184,12 @@ impl Driver {
         self.take_deliveries()?;
         self.take_fetches()?;
 
+        self.check_trial();
         self.core.advance();
         self.act()?;
         let seeking = self.consumer.seek()?;
         while let Some(run) = self.core.poll_run() {
-            self.calls.start(run);
+            self.calls.start(run, self.referee());
         }
         let next_wave = self.producer.busy_until(self.now);
         if next_wave.is_none() {
@@ -190,7 +201,13 @@ impl Driver {
         if self.core.has_shut_down() {
             return Ok(Duration::ZERO);
         }
-        let longest = if seeking { SEEK_RETRY } else { LONGEST_SLEEP };
+        let longest = if seeking {
+            SEEK_RETRY
+        } else if self.bounded.is_none() && self.core.is_idle() {
+            IDLE_SLEEP.min(self.membership.0.rebalance_timeout() / 4)
+        } else {
+            LONGEST_SLEEP
+        };
         let until_due = |at: Instant| at.saturating_duration_since(Instant::now());
         let due = [self.core.wake_at(), self.next_intake(), next_wave]
             .into_iter()
@@ -244,12 +261,7 @@ impl Driver {
             Input::ShutDown => self.core.shut_down(),
             Input::Pause => self.core.pause(),
             Input::Resume => self.core.resume(),
-            Input::Swap(handler) => {
-                info!(component = handler.component().digest(), "swapping");
-                self.core
-                    .swap(handler.component().is_batch().then_some(self.batching));
-                self.calls.swap(handler);
-            }
+            Input::Swap(swap) => self.swap(*swap),
             Input::Status(reply) => drop(reply.send(self.status())),
         }
     }

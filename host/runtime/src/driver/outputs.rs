@@ -132,7 +132,7 @@ impl Driver {
             lateness.causes.clear();
         } else if !std::mem::replace(&mut lateness.diagnosing, true) {
             let routes = self.routes.clone();
-            self.ask(move |admin| {
+            self.ask(move |admins| {
                 let explain = |cluster: Cluster| {
                     let topics = late.iter().map(|&index| &routes.topics()[index]);
                     topics
@@ -140,7 +140,8 @@ impl Driver {
                         .collect()
                 };
                 Ok(Input::Diagnosis(
-                    admin
+                    admins
+                        .cluster
                         .cluster()
                         .map_or_else(|error| vec![error.to_string()], explain),
                 ))

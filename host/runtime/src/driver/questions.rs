@@ -2,22 +2,23 @@
 
 use anyhow::Result;
 use wasmill_core::{Epoch, Partition, Start, Survey};
-use wasmill_kafka::Admin;
 
 use super::{Driver, Input};
+use crate::admins::{ASKERS, Admins};
 
 impl Driver {
-    pub(super) fn ask(&self, question: impl FnOnce(&Admin) -> Result<Input> + Send + 'static) {
-        let (admin, inbox) = (self.admin.clone(), self.inbox.clone());
-        tokio::task::spawn_blocking(move || {
+    pub(super) fn ask(&self, question: impl FnOnce(&Admins) -> Result<Input> + Send + 'static) {
+        let (admins, inbox) = (self.admins.clone(), self.inbox.clone());
+        ASKERS.spawn_blocking(move || {
             inbox.send(
-                question(&admin).unwrap_or_else(|error| Input::Trouble(format!("{error:#}"))),
+                question(&admins).unwrap_or_else(|error| Input::Trouble(format!("{error:#}"))),
             );
         });
     }
 
     pub(super) fn look_up(&self, wanted: Vec<(Epoch, Partition)>) {
-        self.ask(move |admin| {
+        self.ask(move |admins| {
+            let admin = admins.group()?;
             let partitions: Vec<_> = wanted
                 .iter()
                 .map(|(_, partition)| partition.clone())
@@ -54,12 +55,13 @@ impl Driver {
     }
 
     pub(super) fn survey(&self, survey: Survey) {
-        self.ask(move |admin| {
+        self.ask(move |admins| {
             let partitions: Vec<_> = survey
                 .iter()
                 .map(|question| question.partition.clone())
                 .collect();
-            let mut logs = admin.logs(&partitions)?;
+            let mut logs = admins.cluster.logs(&partitions)?;
+            admins.rest();
             let answers = survey.into_iter().filter_map(|question| {
                 let log = logs.remove(&question.partition)?;
                 Some((question, log))

@@ -1,5 +1,6 @@
 //! `wasmill.toml`: everything about one pipeline. `docs/configuration.md` describes each key.
 
+mod changes;
 mod parse;
 #[cfg(test)]
 mod tests;
@@ -45,7 +46,7 @@ pub struct Manifest {
     pub kafka: Properties,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Input {
     pub topics: Vec<String>,
@@ -56,7 +57,7 @@ pub struct Input {
     pub bad_map: BadMap,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Output {
     pub topics: Vec<String>,
@@ -72,7 +73,7 @@ pub enum Timestamps {
     Now,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Processing {
     pub ordering: Ordering,

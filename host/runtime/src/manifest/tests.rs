@@ -73,3 +73,21 @@ fn an_error_never_quotes_a_secret() {
         assert!(!error(rest).contains("hunter2"));
     }
 }
+
+#[test]
+fn a_swap_carries_what_the_handler_and_the_retries_go_by_and_no_more() {
+    let keys = |rest| parse("").unwrap().restart_keys(&parse(rest).unwrap());
+    let carried = "[processing]\nconcurrency = 3\ndrain = '1s'\nbatch-records = 7\n\
+        [retry]\nattempts = 2\n[limits]\nmemory = '9MiB'\n[config]\na = 1\n\
+        [secrets]\nb = { env = 'B' }\n[allow]\nhttp = ['https://example.com']";
+    assert_eq!(keys(carried), [""; 0]);
+    for (change, key) in [
+        ("group = 'other'", "[input]"),
+        ("[output]\ntopics = ['other']", "[output]"),
+        ("[processing]\nordering = 'none'", "[processing]"),
+        ("[retry]\non-failure = 'stop'", "[retry] on-failure"),
+        ("[kafka]\nlinger.ms = 1", "[kafka]"),
+    ] {
+        assert_eq!(keys(change), [key]);
+    }
+}

@@ -22,4 +22,5 @@ mod replication;
 mod stalls;
 mod starting;
 mod stops;
+mod swaps;
 mod telemetry;
