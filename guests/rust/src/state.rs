@@ -11,7 +11,7 @@ pub struct State<'a> {
     index: &'a u32,
 }
 
-impl Record {
+impl Record<'_> {
     /// Needs `state = true` under `[allow]`. Using it for a record with no key rejects the record.
     pub fn state(&self) -> State<'_> {
         State { index: &self.index }
