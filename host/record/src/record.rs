@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use integer_encoding::VarInt;
+
 /// A header's name and value.
 pub type Header<'a> = (&'a [u8], Option<&'a [u8]>);
 
@@ -17,16 +19,19 @@ pub struct Record {
     timestamp: Option<i64>,
     key_len: u32,
     value_len: u32,
-    /// The key, the value, then each header's name and value behind their lengths.
+    /// The key, the value, then the headers as Kafka writes them, so that they are parsed only if
+    /// someone reads them.
     bytes: Arc<[u8]>,
 }
 
 impl Record {
+    #[inline]
     pub fn offset(&self) -> i64 {
         self.offset
     }
 
     /// Milliseconds since the Unix epoch, if the record has a timestamp.
+    #[inline]
     pub fn timestamp(&self) -> Option<i64> {
         self.timestamp
     }
@@ -47,6 +52,7 @@ impl Record {
     }
 
     /// The bytes held for key, value and headers.
+    #[inline]
     pub fn size(&self) -> usize {
         self.bytes.len()
     }
@@ -57,16 +63,20 @@ impl Record {
     }
 }
 
-/// A record's headers, in order.
+/// A record's headers, in order. Each name and value follows its length, a zigzag varint with -1
+/// for null.
 #[derive(Clone, Debug)]
 pub struct Headers<'a>(&'a [u8]);
 
 impl<'a> Headers<'a> {
+    #[inline]
     fn field(&mut self) -> Option<Option<&'a [u8]>> {
-        let (len, rest) = self.0.split_first_chunk()?;
-        let (field, rest) = split(rest, u32::from_le_bytes(*len));
-        self.0 = rest;
-        Some(field)
+        let (len, read) = i32::decode_var(self.0)?;
+        self.0 = &self.0[read..];
+        match usize::try_from(len) {
+            Ok(len) => self.0.split_off(..len).map(Some),
+            Err(_) => Some(None),
+        }
     }
 }
 
@@ -94,15 +104,47 @@ impl RecordBuilder {
         value: Option<&[u8]>,
         headers: impl IntoIterator<Item = Header<'a>>,
     ) -> Record {
+        self.build_with(offset, timestamp, key, value, |bytes| {
+            for field in headers
+                .into_iter()
+                .flat_map(|(name, value)| [Some(name), value])
+            {
+                bytes.extend(length(field).cast_signed().encode_var_vec());
+                bytes.extend_from_slice(field.unwrap_or_default());
+            }
+        })
+    }
+
+    /// `headers` is what follows the value in a record of Kafka's: a count, then each header.
+    #[inline]
+    pub fn fetched(
+        &mut self,
+        offset: i64,
+        timestamp: Option<i64>,
+        key: Option<&[u8]>,
+        value: Option<&[u8]>,
+        headers: &[u8],
+    ) -> Record {
+        self.build_with(offset, timestamp, key, value, |bytes| {
+            if let Some((1.., read)) = i32::decode_var(headers) {
+                bytes.extend_from_slice(&headers[read..]);
+            }
+        })
+    }
+
+    #[inline]
+    fn build_with(
+        &mut self,
+        offset: i64,
+        timestamp: Option<i64>,
+        key: Option<&[u8]>,
+        value: Option<&[u8]>,
+        append_headers: impl FnOnce(&mut Vec<u8>),
+    ) -> Record {
         self.scratch.clear();
         self.scratch.extend_from_slice(key.unwrap_or_default());
         self.scratch.extend_from_slice(value.unwrap_or_default());
-        for (name, value) in headers {
-            for field in [Some(name), value] {
-                self.scratch.extend_from_slice(&length(field).to_le_bytes());
-                self.scratch.extend_from_slice(field.unwrap_or_default());
-            }
-        }
+        append_headers(&mut self.scratch);
         Record {
             offset,
             timestamp,
@@ -113,6 +155,7 @@ impl RecordBuilder {
     }
 }
 
+#[inline]
 fn length(field: Option<&[u8]>) -> u32 {
     field.map_or(NULL, |bytes| {
         u32::try_from(bytes.len()).expect("Kafka's lengths fit in 31 bits")
@@ -150,6 +193,17 @@ mod tests {
                     assert_eq!(record.headers().collect::<Vec<_>>(), headers);
                 }
             }
+        }
+    }
+
+    #[test]
+    fn fetched_headers_are_read_as_far_as_they_are_whole() {
+        let wire = b"\x04\x02a\x01\x04b\0\x04xy";
+        let all: [Header; 2] = [(b"a", None), (b"b\0", Some(b"xy"))];
+        for cut in 0..=wire.len() {
+            let record = RecordBuilder::default().fetched(0, None, None, Some(b"v"), &wire[..cut]);
+            let whole = usize::from(cut >= 4) + usize::from(cut == wire.len());
+            assert_eq!(record.headers().collect::<Vec<_>>(), all[..whole]);
         }
     }
 }

@@ -1,18 +1,19 @@
 //! Takes fetched messages off a queue in batches.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_int, c_void};
+use std::marker::PhantomData;
 use std::ptr;
 
 use rdkafka::bindings as sys;
 use wasmill_core::{Offset, Partition};
-use wasmill_record::{Header, Record, RecordBuilder};
+use wasmill_record::{Record, RecordBuilder};
 
 use super::{Client, Error, Queue, bytes, c_name, check, leader_epoch, text};
 
 const BATCH: usize = 256;
 
 /// A record, or news of its partition, while librdkafka still owns it.
-pub struct Fetched<'a>(&'a sys::rd_kafka_message_t);
+pub struct Fetched<'a>(*const sys::rd_kafka_message_t, PhantomData<&'a Queue>);
 
 impl Queue {
     /// Has the partition's messages arrive here, for as long as the returned queue lives. The
@@ -41,7 +42,7 @@ impl Queue {
         for &message in &batch[..count.max(0) as usize] {
             // SAFETY: each is a live message that is now ours, and `each` cannot keep the borrow.
             unsafe {
-                each(Fetched(&*message));
+                each(Fetched(message, PhantomData));
                 sys::rd_kafka_message_destroy(message);
             }
         }
@@ -69,21 +70,30 @@ impl Client {
 }
 
 impl Fetched<'_> {
+    #[inline]
+    fn message(&self) -> &sys::rd_kafka_message_t {
+        // SAFETY: the message is live for as long as this is.
+        unsafe { &*self.0 }
+    }
+
     /// Equal for messages of one partition within a batch, and cheaper than its name.
     pub fn source(&self) -> (usize, i32) {
-        (self.0.rkt.addr(), self.0.partition)
+        (self.message().rkt.addr(), self.message().partition)
     }
 
     pub fn partition(&self) -> Option<Partition> {
-        let topic = self.0.rkt;
+        let topic = self.message().rkt;
         // SAFETY: a message keeps its topic, and so the name, alive.
         let name = (!topic.is_null())
             .then(|| unsafe { CStr::from_ptr(sys::rd_kafka_topic_name(topic)) })?;
-        Some(Partition::new(name.to_string_lossy(), self.0.partition))
+        Some(Partition::new(
+            name.to_string_lossy(),
+            self.message().partition,
+        ))
     }
 
     pub fn offset(&self) -> Offset {
-        self.0.offset
+        self.message().offset
     }
 
     pub fn leader_epoch(&self) -> Option<i32> {
@@ -92,60 +102,42 @@ impl Fetched<'_> {
     }
 
     pub fn record(&self, builder: &mut RecordBuilder) -> Result<Record, Error> {
-        let message = self.0;
-        // SAFETY: the message is live, and owns its key, value, headers and error text.
+        let message = self.message();
+        // SAFETY: the message is live, and owns its key, value, headers and error text. One with no
+        // error is the first field of a fetched `rd_kafka_msg_t`.
         unsafe {
             check(message.err).map_err(|error| Error {
                 text: text(sys::rd_kafka_message_errstr(message)),
                 ..error
             })?;
             let timestamp = sys::rd_kafka_message_timestamp(message, ptr::null_mut());
-            let mut headers = ptr::null_mut();
-            sys::rd_kafka_message_headers(message, &mut headers);
-            let count = if headers.is_null() {
-                0
-            } else {
-                sys::rd_kafka_header_cnt(headers)
-            };
-            Ok(builder.build(
+            let whole = &*self.0.cast::<WholeMessage>();
+            let headers = bytes(whole.headers, whole.headers_len.max(0) as usize);
+            Ok(builder.fetched(
                 message.offset,
                 (timestamp >= 0).then_some(timestamp),
                 bytes(message.key, message.key_len),
                 bytes(message.payload, message.len),
-                (0..count).map(|index| header(headers, index)),
+                headers.unwrap_or_default(),
             ))
         }
     }
 }
 
-/// How librdkafka's `rd_kafka_header_t` ends. Its API gives a name only as a C string, which
-/// would cut one that holds a NUL.
+/// How librdkafka's `rd_kafka_msg_t` begins, in the one version that Cargo.toml allows.
+///
+/// Its API for headers allocates even when there are none, cuts a name at a NUL, and gives up on
+/// more than 100,000. So they are taken from here, unparsed.
 #[repr(C)]
-struct HeaderTail {
-    name_size: usize,
-    value: *const c_char,
-    name: [c_char; 0],
-}
-
-/// # Safety
-/// `headers` stays live for `'a` and has more than `index` headers.
-unsafe fn header<'a>(headers: *const sys::rd_kafka_headers_t, index: usize) -> Header<'a> {
-    let (mut name, mut value, mut value_size) = (ptr::null(), ptr::null(), 0);
-    // SAFETY: `name` points at the last field of a live header, and librdkafka is linked
-    // statically, at a version whose layout the tests of header names confirm.
-    unsafe {
-        sys::rd_kafka_header_get_all(headers, index, &mut name, &mut value, &mut value_size);
-        let tail = &*name
-            .byte_sub(std::mem::offset_of!(HeaderTail, name))
-            .cast::<HeaderTail>();
-        assert_eq!(
-            tail.value,
-            value.cast(),
-            "librdkafka's header layout has changed"
-        );
-        (
-            bytes(name.cast(), tail.name_size).unwrap_or_default(),
-            bytes(value, value_size),
-        )
-    }
+struct WholeMessage {
+    public: sys::rd_kafka_message_t,
+    link: [*const c_void; 2],
+    flags: c_int,
+    timestamp_type: c_int,
+    timestamp: i64,
+    parsed_headers: *const c_void,
+    status: c_int,
+    broker: i32,
+    headers_len: i32,
+    headers: *const c_void,
 }
