@@ -44,6 +44,7 @@ impl Playground {
     /// Failures soon become dead letters, since a watcher would wait in vain on a blocked key.
     pub fn adopt(&mut self, manifest: &mut Manifest) -> Result<()> {
         manifest.kafka.0 = self.broker.properties().into();
+        manifest.feigns_transactions = true;
         manifest.input.start = Start::Earliest;
         manifest.processing.drain = Duration::from_secs(1);
         let attempts = manifest

@@ -4,6 +4,9 @@ use std::time::Duration;
 
 #[derive(Clone, Debug)]
 pub struct Config {
+    pub guarantee: Guarantee,
+    /// A call can see what earlier calls of its lane have written. Needs exactly-once.
+    pub stateful: bool,
     /// The most calls in flight.
     pub concurrency: usize,
     /// The most runs in flight that compute rather than wait. More would only share the same
@@ -29,6 +32,8 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
+            guarantee: Guarantee::default(),
+            stateful: false,
             concurrency: 256,
             parallelism: 4,
             batching: None,
@@ -42,6 +47,22 @@ impl Default for Config {
             stall_timeout: Duration::from_secs(60),
         }
     }
+}
+
+impl Config {
+    #[inline]
+    pub fn is_transactional(&self) -> bool {
+        self.guarantee == Guarantee::ExactlyOnce
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Guarantee {
+    #[default]
+    AtLeastOnce,
+    /// Messages and the commits that cover their records are written in transactions.
+    ExactlyOnce,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -12,6 +12,8 @@
 //! 3. [`Core::handle_run_end`] stages its outputs, a retry or a dead letter.
 //! 4. [`Core::poll_send`] hands those out, and [`Core::handle_delivery`] marks it done.
 //! 5. [`Core::poll_action`] asks for a commit of the ledger.
+//!
+//! Under [`Guarantee::ExactlyOnce`], steps 4 and 5 take turns, and each turn is one transaction.
 
 mod assignment;
 mod config;
@@ -23,7 +25,7 @@ mod offset_map;
 mod pace;
 mod status;
 
-pub use config::{BadMap, Batching, Config, OnFailure, Retry};
+pub use config::{BadMap, Batching, Config, Guarantee, OnFailure, Retry};
 pub use ids::{Epoch, LaneKey, Offset, Partition, Position, RunId, Ticket, TopicId};
 pub use machine::{Core, DEPARTURE_DEADLINE};
 pub use messages::*;

@@ -26,6 +26,7 @@ pub struct Fetched<P: Payload> {
 /// Records of one partition, in offset order, to be called one after another or as one batch.
 pub struct Run<P: Payload> {
     pub id: RunId,
+    pub epoch: Epoch,
     pub partition: Partition,
     /// Each record with the number of this attempt, from 1.
     pub calls: Vec<(P::Record, u32)>,
@@ -196,7 +197,8 @@ pub enum Action<P: Payload> {
     /// one, not even the answer to a commit.
     Rejoin,
     /// Read the stored commits; answer with [`Core::handle_start`](crate::Core::handle_start).
-    /// Asked again while no answer comes.
+    /// Asked again while no answer comes. No answer may be given while another member's
+    /// transaction holds a commit for the partition.
     LookUp(Vec<(Epoch, Partition)>),
     /// Ask the leaders; answer with [`Core::handle_log`](crate::Core::handle_log). Asked again
     /// while no answer comes.
@@ -206,10 +208,24 @@ pub enum Action<P: Payload> {
     /// Stop fetching.
     Halt(Partition),
     /// Answer with [`Core::handle_commit`](crate::Core::handle_commit). One is open at a time.
+    /// Under exactly-once it ends the transaction, whose messages have all been acknowledged.
     Commit(Vec<(Partition, Commit)>),
     Interrupt(RunId),
-    /// Discard every message that the producers hold, and report on none of them.
+    /// Discard every message that the producers hold, and report on none of them. Under
+    /// exactly-once, give up on the transaction too, and do not answer its commit.
     Purge,
+    /// Call [`Core::handle_begun`](crate::Core::handle_begun) once a transaction can be written,
+    /// and no earlier one of this kind can still commit. Its messages all travel `alone`, or none.
+    Begin {
+        alone: bool,
+    },
+    /// The transaction has committed.
+    Committed,
+    /// Bring the partition's state up to its stored commit, and then call
+    /// [`Core::handle_restored`](crate::Core::handle_restored). Only for a stateful pipeline.
+    Restore(Epoch, Partition, TopicId),
+    /// Drop the state that this assignment has not committed. Only for a stateful pipeline.
+    Forget(Epoch),
     Report(Notice<P>),
 }
 
@@ -250,6 +266,8 @@ pub enum Notice<P: Payload> {
     Stalled(Partition),
     /// The partition was given up with finished records uncommitted. They will run again.
     Uncommitted(Partition),
+    /// A transaction was given up. These partitions start again from their stored commits.
+    TransactionAborted(Vec<Partition>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,7 +8,7 @@ use crate::{Offset, Partition, StopCause};
 /// Totals since the pipeline started.
 #[derive(Clone, Debug, Default)]
 pub struct Counters {
-    /// Records whose outputs were all acknowledged.
+    /// Records whose outputs were all acknowledged and, under exactly-once, committed.
     pub done: u64,
     pub dead_letters: u64,
     /// Records passed over because an offset map says they are done.
@@ -18,6 +18,7 @@ pub struct Counters {
     pub stops: BTreeMap<StopCause, u64>,
     pub commits: u64,
     pub failed_commits: u64,
+    pub aborted_transactions: u64,
     pub grants: u64,
     pub revokes: u64,
     pub losses: u64,
@@ -25,6 +26,22 @@ pub struct Counters {
     pub maps_refused: u64,
     pub offsets_lost: u64,
     pub holds: u64,
+}
+
+/// Finished records that are not in the [`Counters`] yet.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Finished {
+    pub done: u64,
+    pub dead_letters: u64,
+    pub outputs: u64,
+}
+
+impl Counters {
+    pub(crate) fn add(&mut self, finished: Finished) {
+        self.done += finished.done;
+        self.dead_letters += finished.dead_letters;
+        self.outputs += finished.outputs;
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -64,6 +81,8 @@ pub struct PartitionStatus {
     pub map_bytes: usize,
     pub map_full: bool,
     pub buffer_full: bool,
+    /// It waits for its state.
+    pub restoring: bool,
     pub stalled: bool,
 }
 

@@ -13,11 +13,13 @@ mod producer;
 mod settings;
 mod subscription;
 mod topics;
+mod transactor;
 mod waves;
 
 pub use admin::{Admin, Cluster, PartitionHealth};
 pub use consumer::{Consumer, Fetch, GroupEvent};
 pub use embedded::{EmbeddedBroker, Tail};
+pub use ffi::Generation;
 pub use producer::{Producer, Report, Undelivered};
 pub use settings::Settings;
 pub use subscription::{Subscription, check_name};

@@ -1,21 +1,24 @@
 //! Writes outputs and dead letters, and reports on each.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use rdkafka::ClientConfig;
 
-use wasmill_core::Ticket;
+use wasmill_core::{Commit, CommitError, Partition, Ticket};
 use wasmill_record::Message;
 
-use crate::ffi::{Client, Code, Error, Event, Queue, Topic};
-use crate::settings::producer_client;
+use crate::ffi::{Client, Code, Error, Event, Generation, Queue, Topic};
+use crate::settings::{explain, producer_client};
+use crate::transactor::{Stage, Transactor, check_fatal};
 use crate::waves::Waves;
 use crate::{Settings, log};
 
 /// librdkafka's own defaults for `batch.size` and `linger.ms`.
 const BATCH_BYTES: u64 = 1_000_000;
 const LINGER_MS: u64 = 5;
+const ID: &str = "transactional.id";
 
 /// Dropping one discards what it holds, and may block for a moment.
 pub struct Producer {
@@ -23,6 +26,8 @@ pub struct Producer {
     /// For messages that must travel alone. Most pipelines never need it.
     single: Option<Line>,
     config: ClientConfig,
+    /// Set if it writes in transactions.
+    transaction_timeout: Option<Duration>,
     topics: Vec<String>,
     /// Messages that the client would not even queue.
     unqueued: Vec<(Ticket, Undelivered)>,
@@ -31,6 +36,7 @@ pub struct Producer {
 
 /// One client, with a handle for each topic.
 struct Line {
+    transactor: Option<Transactor>,
     topics: Vec<Topic>,
     reports: Queue,
     client: Client,
@@ -38,6 +44,9 @@ struct Line {
 
 pub enum Report {
     Delivery(Ticket, Result<(), Undelivered>),
+    /// The answer to a commit: the partitions that failed, and the broker's words for it. After a
+    /// failure the transaction may have committed or not, and the producer must be purged.
+    Committed(Vec<(Partition, CommitError)>, Option<String>),
     /// Something that the client will try to overcome.
     Trouble(String),
 }
@@ -53,7 +62,32 @@ pub struct Undelivered {
 impl Producer {
     /// `batch_limit` is the largest batch that all of `topics` take.
     pub fn new(settings: &Settings, topics: Vec<String>, batch_limit: usize) -> Result<Self> {
+        Self::open(settings, settings.producer(), topics, batch_limit)
+    }
+
+    /// One that writes in transactions. Its ids start with the group's name, for the sake of ACLs,
+    /// and are its own: it is the group that fences a former owner.
+    pub fn transactional(
+        settings: &Settings,
+        group: &str,
+        topics: Vec<String>,
+        batch_limit: usize,
+    ) -> Result<Self> {
         let mut config = settings.producer();
+        let timeout = settings.transaction_timeout().as_millis();
+        config
+            .set(ID, format!("{group}-{:016x}", fastrand::u64(..)))
+            .set("transaction.timeout.ms", timeout.to_string());
+        Self::open(settings, config, topics, batch_limit)
+    }
+
+    fn open(
+        settings: &Settings,
+        mut config: ClientConfig,
+        topics: Vec<String>,
+        batch_limit: usize,
+    ) -> Result<Self> {
+        let transaction_timeout = config.get(ID).map(|_| settings.transaction_timeout());
         let batch_bytes = settings.number("batch.size").unwrap_or(BATCH_BYTES);
         config.set(
             "batch.size",
@@ -65,7 +99,8 @@ impl Producer {
         let linger = Duration::from_millis(linger.unwrap_or(LINGER_MS));
         Ok(Self {
             waves: Waves::new(linger, Instant::now()),
-            batched: Line::open(&config, &topics)?,
+            batched: Line::open(&config, &topics, transaction_timeout)?,
+            transaction_timeout,
             single: None,
             config,
             topics,
@@ -80,7 +115,7 @@ impl Producer {
         self.lines().for_each(|line| line.client.purge());
         self.unqueued.clear();
         self.waves.unanswered = 0;
-        let fresh = Line::open(&self.config, &self.topics)?;
+        let fresh = self.line(&self.config)?;
         Ok((
             std::mem::replace(&mut self.batched, fresh),
             self.single.take(),
@@ -102,7 +137,7 @@ impl Producer {
         alone: bool,
     ) -> Result<()> {
         self.waves.unanswered += 1;
-        let line = if alone { self.single()? } else { &self.batched };
+        let line = self.line_for(alone)?;
         let (key, value) = (message.key, message.value);
         if let Err(error) =
             line.topics[topic].produce(key, value, message.headers(), message.timestamp, ticket.0)
@@ -131,12 +166,7 @@ impl Producer {
                         each(Report::Delivery(Ticket(token), result));
                     }),
                     Event::Error(error) => {
-                        match line.client.fatal_error() {
-                            Some(fatal) if fatal.code == Code::ClusterAuthorizationFailed => {
-                                bail!("the broker does not allow idempotent writes: {fatal}")
-                            }
-                            fatal => broken |= fatal.is_some(),
-                        }
+                        broken |= line.is_broken()?;
                         each(Report::Trouble(error.text));
                     }
                     Event::Log {
@@ -149,14 +179,67 @@ impl Producer {
             }
         }
         self.waves.unanswered -= answered;
+        for line in [&mut self.batched].into_iter().chain(&mut self.single) {
+            if let Some(transactor) = &mut line.transactor {
+                transactor.poll(&mut each);
+                if transactor.stage == Stage::Failed {
+                    line.is_broken()?;
+                    broken = true;
+                }
+            }
+        }
         Ok(broken)
+    }
+
+    pub fn is_transactional(&self) -> bool {
+        self.transaction_timeout.is_some()
+    }
+
+    /// Whether messages that travel `alone`, or those that do not, can be sent now. Each kind has
+    /// its own transactions. If not, the thread is woken when they can.
+    pub fn has_begun(&mut self, alone: bool) -> Result<bool> {
+        if self.line_for(alone)?.stage() == Stage::Spent {
+            let spent = match alone {
+                true => self.single.take(),
+                false => {
+                    let fresh = self.line(&self.config)?;
+                    Some(std::mem::replace(&mut self.batched, fresh))
+                }
+            };
+            tracing::info!("a transactional request went unanswered, so its producer is replaced");
+            std::thread::spawn(move || drop(spent));
+        }
+        Ok(self.line_for(alone)?.stage() == Stage::Open)
+    }
+
+    /// Commits the transaction of that kind, with these commits for the group in it.
+    pub fn commit(
+        &mut self,
+        alone: bool,
+        commits: Vec<(Partition, Commit)>,
+        generation: Option<Arc<Generation>>,
+    ) -> Result<()> {
+        let transactor = self.line_for(alone)?.transactor.as_mut();
+        (transactor.expect("it is transactional")).commit(commits, generation);
+        Ok(())
+    }
+
+    fn line_for(&mut self, alone: bool) -> Result<&mut Line> {
+        match alone {
+            true => self.single(),
+            false => Ok(&mut self.batched),
+        }
+    }
+
+    fn line(&self, config: &ClientConfig) -> Result<Line> {
+        Line::open(config, &self.topics, self.transaction_timeout)
     }
 
     fn lines(&self) -> impl Iterator<Item = &Line> {
         [&self.batched].into_iter().chain(&self.single)
     }
 
-    fn single(&mut self) -> Result<&Line> {
+    fn single(&mut self) -> Result<&mut Line> {
         let line = match self.single.take() {
             Some(line) => line,
             None => {
@@ -171,7 +254,10 @@ impl Producer {
                     .remove("compression.codec")
                     .set("compression.type", "zstd");
                 config.set("compression.level", "12");
-                Line::open(&config, &self.topics)?
+                if let Some(id) = self.config.get(ID) {
+                    config.set(ID, format!("{id}-alone"));
+                }
+                self.line(&config)?
             }
         };
         Ok(self.single.insert(line))
@@ -179,16 +265,37 @@ impl Producer {
 }
 
 impl Line {
-    fn open(config: &ClientConfig, topics: &[String]) -> Result<Self> {
-        let client = producer_client(config)?;
+    fn open(
+        config: &ClientConfig,
+        topics: &[String],
+        transaction_timeout: Option<Duration>,
+    ) -> Result<Self> {
+        let client = match transaction_timeout {
+            Some(_) => Client::transactional(config).map_err(explain)?,
+            None => producer_client(config)?,
+        };
         Ok(Self {
             topics: topics
                 .iter()
                 .map(|name| Topic::new(&client, name))
                 .collect::<Result<_, _>>()?,
             reports: Queue::events(&client).waking_this_thread(),
+            transactor: transaction_timeout
+                .map(|timeout| Transactor::start(client.clone(), timeout))
+                .transpose()?,
             client,
         })
+    }
+
+    fn stage(&self) -> Stage {
+        (self.transactor.as_ref()).map_or(Stage::Open, |transactor| transactor.stage)
+    }
+
+    /// An error is one that a fresh client would meet too.
+    fn is_broken(&self) -> Result<bool> {
+        let fatal = self.client.fatal_error();
+        fatal.iter().try_for_each(check_fatal)?;
+        Ok(fatal.is_some())
     }
 }
 

@@ -109,9 +109,12 @@ const PRODUCER_FIXED: &[Fixed] = &[
     Fixed(
         &["transactional.id"],
         &[],
-        "outputs are not written in transactions",
+        "set `guarantee` under [processing], and each member gets an id of its own",
     ),
 ];
+
+/// How long a killed member's open transaction can keep readers waiting.
+const TRANSACTION_TIMEOUT_MS: u64 = 10_000;
 
 /// What only a member of the group may be given.
 const MEMBERSHIP: &[&str] = &[
@@ -182,6 +185,12 @@ impl Settings {
     /// How long the group waits for a member that is answering a revoke.
     pub fn rebalance_timeout(&self) -> Duration {
         Duration::from_millis(self.number("max.poll.interval.ms").unwrap_or(300_000))
+    }
+
+    /// How long the broker lets a transaction stay open.
+    pub fn transaction_timeout(&self) -> Duration {
+        let set = self.number("transaction.timeout.ms");
+        Duration::from_millis(set.unwrap_or(TRANSACTION_TIMEOUT_MS))
     }
 
     pub fn consumer(&self, group: &str) -> ClientConfig {

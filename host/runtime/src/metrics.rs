@@ -108,6 +108,11 @@ fn register_counters(registry: &mut Registry, Status { totals, .. }: &Status) {
             "Offsets that left the log unfinished",
             core.offsets_lost,
         ),
+        (
+            "transaction_aborts",
+            "Transactions that were given up",
+            core.aborted_transactions,
+        ),
         ("holds", "Holds begun", core.holds),
         (
             "delivery_errors",

@@ -51,6 +51,11 @@ pub async fn check(
             "the group may move on before a drain ends: lower [processing] drain, or raise max.poll.interval.ms"
         );
     }
+    let timeout = settings.transaction_timeout();
+    ensure!(
+        !manifest.uses_transactions() || 2 * manifest.commit_interval() <= timeout,
+        "[processing] commit-interval is more than half of the transaction timeout, {timeout:?}, so the broker could abort every transaction: lower it, or raise \"transaction.timeout.ms\" under [kafka]"
+    );
     let admin = Arc::new(Admin::new(&settings, manifest.group())?);
     let cluster = blocking(&admin, Admin::cluster).await?;
     for (role, topics) in [

@@ -149,6 +149,16 @@ pub enum Event {
     },
     /// The broker stored a commit.
     Committed(Commit),
+    /// The outputs, dead letters and commits since the last of these were one transaction.
+    TransactionEnded,
+    /// The broker stored a new value of one of a partition's counters, to which each successful
+    /// call adds one. `id` is that call's record, if it is among the inputs.
+    Counted {
+        partition: i32,
+        counter: Vec<u8>,
+        count: u64,
+        id: Option<RecordId>,
+    },
     Disrupted(Disruption),
     /// A member's count of guest errors so far.
     ErrorsCounted {
@@ -182,6 +192,10 @@ pub enum Event {
 #[derive(Clone, Debug, Default)]
 pub struct History {
     pub ordering: Ordering,
+    /// The manifest's guarantee. Only what a reader of committed records sees counts as stored.
+    pub exactly_once: bool,
+    /// The handler counts the records of each key, as [`Event::Counted`] shows.
+    pub counts: bool,
     /// In offset order within each partition.
     pub inputs: Vec<Input>,
     /// The capabilities that the manifest grants, named as in [`Event::Used`].

@@ -2,6 +2,7 @@
 
 pub mod bounded;
 pub mod bytes_survive;
+pub mod exactly_once;
 pub mod grants;
 pub mod key_order;
 pub mod map_is_a_claim;
@@ -25,11 +26,12 @@ pub enum Promise {
     BytesSurvive,
     Bounded,
     Grants,
+    ExactlyOnce,
 }
 
 type Checker = fn(&History) -> Vec<String>;
 
-const CHECKERS: [(Promise, Checker); 9] = [
+const CHECKERS: [(Promise, Checker); 10] = [
     (Promise::NothingLost, nothing_lost::check),
     (Promise::KeyOrder, key_order::check),
     (Promise::NoRepeats, no_repeats::check),
@@ -39,6 +41,7 @@ const CHECKERS: [(Promise, Checker); 9] = [
     (Promise::BytesSurvive, bytes_survive::check),
     (Promise::Bounded, bounded::check),
     (Promise::Grants, grants::check),
+    (Promise::ExactlyOnce, exactly_once::check),
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -27,6 +27,9 @@ impl World {
             let stream = self.members[member].client.streams.get(&partition);
             self.note_sent(member, partition, stream.map(|stream| stream.epoch));
         }
+        if self.plan.config.is_transactional() {
+            return self.commit_transaction(member, commits);
+        }
         let client = &mut self.members[member].client;
         if std::mem::replace(&mut client.committing, true) {
             self.journal.find(format!("m{member} has two commits open"));
@@ -64,10 +67,7 @@ impl World {
             } else if self.spoils(Fault::CommitTrouble, 5) {
                 Some(CommitError::Other)
             } else {
-                trace!(self, "stored {partition} at {}", commit.position.offset);
-                self.journal
-                    .note_stored(partition.index as usize, commit.clone());
-                self.logs[partition.index as usize].commit = Some(commit);
+                self.keep_commit(&partition, commit);
                 None
             };
             let error = answer_is_lost.then_some(CommitError::Other).or(error);
@@ -82,8 +82,19 @@ impl World {
         self.after(delay, Step::Of(member, MemberStep::Arrive(answer)));
     }
 
+    pub fn keep_commit(&mut self, partition: &Partition, commit: Commit) {
+        trace!(self, "stored {partition} at {}", commit.position.offset);
+        self.journal
+            .note_stored(partition.index as usize, commit.clone());
+        self.logs[partition.index as usize].commit = Some(commit);
+    }
+
     pub fn look_up(&mut self, member: MemberId, partitions: Vec<(Epoch, Partition)>) {
         for (epoch, partition) in partitions {
+            if self.is_unstable(&partition) {
+                self.journal.reached.insert("unstable commit");
+                continue;
+            }
             let log = &self.logs[partition.index as usize];
             let start = Start {
                 topic: log.topic,
@@ -112,7 +123,7 @@ impl World {
     }
 
     /// How long a commit is held up. Several of these can outlast a departure.
-    fn trouble(&mut self) -> Duration {
+    pub fn trouble(&mut self) -> Duration {
         self.journal.disrupt(Disruption::Replay, "delayed commit");
         let most = pick(&mut self.rng, [300, 3_000, 25_000]);
         self.up_to(most)

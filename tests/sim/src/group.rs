@@ -28,6 +28,8 @@ struct Seat {
     revoking: Option<(Partitions, u32)>,
     /// The oldest generation that it may commit under.
     since: u32,
+    /// The generation in which it was last granted each partition.
+    granted_in: BTreeMap<usize, u32>,
 }
 
 impl Group {
@@ -98,6 +100,14 @@ impl World {
                 Protocol::Consumer => generation >= seat.since,
                 _ => generation >= seat.since && generation == self.group.generation,
             })
+    }
+
+    /// Under KIP-848, giving a partition up moves the member's epoch on.
+    pub fn accepts_transaction(&self, member: MemberId, generation: u32, partition: usize) -> bool {
+        let has_kept =
+            |seat: &Seat| seat.has(partition) && seat.granted_in[&partition] <= generation;
+        self.accepts_commit(member, generation)
+            && (self.plan.protocol != Protocol::Consumer || has_kept(&self.group.seats[&member]))
     }
 
     /// The classic client rejoins without waiting for its revoke to be answered.
@@ -177,6 +187,8 @@ impl World {
             .collect();
         self.seat(member).holds.extend(&free);
         let (latency, generation) = (self.latency(), self.group.generation);
+        let granted = free.iter().map(|&partition| (partition, generation));
+        self.seat(member).granted_in.extend(granted);
         self.tell(member, latency, News::Granted(free, generation));
     }
 

@@ -19,7 +19,7 @@ pub struct Job {
     is_batch: bool,
     /// The running call and those after it, last first.
     calls: Vec<(Handle, u32)>,
-    done: Vec<CallResult<Simulated>>,
+    done: Vec<(Handle, CallResult<Simulated>)>,
 }
 
 impl World {
@@ -103,6 +103,7 @@ impl World {
         if let Some((slow, _)) = slow.filter(|_| !job.is_batch) {
             job.calls = vec![(handle, attempt)];
             let done = std::mem::take(&mut job.done);
+            let done = self.hand_in(member, done);
             self.arrive(member, Input::SlowCall(run, done, slow));
         }
         self.note_if_late(member, partition);
@@ -163,7 +164,8 @@ impl World {
             bytes: record.outputs as usize * record.bytes,
             doubtful: record.flaw == Some(Flaw::Refused { expected: true }),
         };
-        job.done.push(is_writable.then_some(effects).ok_or(()));
+        job.done
+            .push((handle, is_writable.then_some(effects).ok_or(())));
         // A batch handler may acknowledge only the records so far.
         let is_over = job.calls.is_empty() || (job.is_batch && self.rng.u8(..10) == 0);
         let end = if is_writable {
@@ -188,6 +190,17 @@ impl World {
 
     fn end_run(&mut self, member: MemberId, run: RunId, end: RunEnd<Simulated>) {
         let job = self.members[member].jobs.remove(&run).expect("it is open");
-        self.arrive(member, Input::RunEnded(run, job.done, end));
+        let done = self.hand_in(member, job.done);
+        self.arrive(member, Input::RunEnded(run, done, end));
+    }
+
+    fn hand_in(
+        &mut self,
+        member: MemberId,
+        done: Vec<(Handle, CallResult<Simulated>)>,
+    ) -> Vec<CallResult<Simulated>> {
+        let (calls, results) = done.into_iter().unzip();
+        self.count(member, calls);
+        results
     }
 }

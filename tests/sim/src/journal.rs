@@ -108,8 +108,14 @@ impl World {
         });
         let events = self.journal.notes.drain(..).filter_map(|note| match note {
             Note::Event(event) => Some(event),
-            Note::About(handle, event) => {
-                (!handle.premature && !self.records[handle.serial].excused).then_some(event)
+            Note::About(handle, mut event) => {
+                let is_input = !handle.premature && !self.records[handle.serial].excused;
+                // Later counts build on it all the same.
+                if let Event::Counted { id, .. } = &mut event {
+                    id.take_if(|_| !is_input);
+                    return Some(event);
+                }
+                is_input.then_some(event)
             }
             Note::Stored(partition, commit) => {
                 let (offset, done) = self.logs[partition].meaning(&commit)?;
@@ -122,6 +128,8 @@ impl World {
         });
         History {
             ordering: self.plan.ordering,
+            exactly_once: self.plan.config.is_transactional(),
+            counts: self.plan.config.stateful,
             inputs: inputs.collect(),
             events: events.collect(),
             ..History::default()

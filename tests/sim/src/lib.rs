@@ -8,6 +8,7 @@
 
 mod commits;
 mod consumer;
+mod counters;
 mod faults;
 mod fetching;
 mod group;
@@ -19,6 +20,7 @@ mod observer;
 mod plan;
 mod producer;
 mod records;
+mod transactions;
 mod world;
 
 use std::collections::BTreeSet;

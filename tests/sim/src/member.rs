@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use wasmill_core::{
-    Action, Batching, CallResult, Commit, Core, Delivery, Epoch, Finish, Log, OffsetMap, Partition,
-    Question, RunEnd, RunId, Slow, Start, Ticket,
+    Action, Batching, CallResult, Commit, CommitError, Core, Delivery, Epoch, Finish, Log,
+    OffsetMap, Partition, Question, RunEnd, RunId, Slow, Start, Ticket,
 };
 use wasmill_guarantees::Event;
 
 use crate::consumer::{Client, News};
+use crate::counters::Store;
 use crate::guest::Job;
 use crate::journal::trace;
 use crate::plan::pick;
@@ -30,6 +31,7 @@ pub struct Member {
     pub jobs: BTreeMap<RunId, Job>,
     /// The first answer to each look-up, until its assignment begins to fetch.
     pub starts: BTreeMap<Epoch, Start>,
+    pub stores: BTreeMap<Epoch, Store>,
     pub batching: Option<Batching>,
     pub paused: bool,
     stopping_since: Option<Duration>,
@@ -41,6 +43,9 @@ pub enum Input {
     News(u32, News),
     /// For the producer with this serial.
     Deliveries(u32, Vec<(Ticket, Delivery<Simulated>)>),
+    Begun(u32),
+    TransactionEnded(u32, Option<CommitError>),
+    Restored(Epoch),
     Start(Epoch, Partition, Start),
     Log(Question, Log),
     SlowCall(RunId, Vec<CallResult<Simulated>>, Slow),
@@ -69,6 +74,7 @@ impl World {
             producer: Producer::default(),
             jobs: BTreeMap::new(),
             starts: BTreeMap::new(),
+            stores: BTreeMap::new(),
             paused: false,
             stopping_since: None,
             finish: Finish::Working,
@@ -182,7 +188,16 @@ impl World {
                     this.core.handle_delivery(ticket, delivery);
                 }
             }
-            Input::News(..) | Input::Deliveries(..) => {}
+            Input::Begun(producer) if producer == this.producer.serial => this.core.handle_begun(),
+            Input::TransactionEnded(producer, error) if producer == this.producer.serial => {
+                let failed = error.map(|error| (Partition::new("input", 0), error));
+                this.core.handle_commit(failed.as_slice());
+            }
+            Input::News(..)
+            | Input::Deliveries(..)
+            | Input::Begun(_)
+            | Input::TransactionEnded(..) => {}
+            Input::Restored(epoch) => this.core.handle_restored(epoch),
             Input::Start(epoch, partition, start) => {
                 let streams = &this.client.streams;
                 if streams.values().all(|stream| stream.epoch != epoch) {
@@ -243,6 +258,10 @@ impl World {
                 Action::Commit(commits) => self.send_commit(member, commits),
                 Action::Interrupt(run) => self.interrupt(member, run),
                 Action::Purge => self.purge(member),
+                Action::Begin { alone } => self.begin(member, alone),
+                Action::Committed => {}
+                Action::Restore(epoch, _, topic) => self.restore(member, epoch, topic),
+                Action::Forget(epoch) => self.forget(member, epoch),
                 Action::Report(notice) => self.take_notice(member, notice),
             }
         }
@@ -271,6 +290,10 @@ fn describe(action: &Action<Simulated>) -> String {
         }
         Action::Interrupt(run) => format!("interrupts {run:?}"),
         Action::Purge => "purges".into(),
+        Action::Begin { alone } => format!("begins a transaction, alone: {alone}"),
+        Action::Committed => "knows of its commit".into(),
+        Action::Restore(epoch, partition, _) => format!("restores {partition} in {epoch:?}"),
+        Action::Forget(epoch) => format!("forgets {epoch:?}"),
         Action::Report(_) => "reports".into(),
     }
 }

@@ -76,6 +76,7 @@ impl World {
             Notice::HoldNeedsOperator => "hold that needs an operator",
             Notice::HoldEnded => "end of a hold",
             Notice::RebalanceAborted(_) => "abort",
+            Notice::TransactionAborted(_) => "aborted transaction",
             Notice::Uncommitted(_) => "uncommitted departure",
         };
         trace!(self, "m{member} {what}");

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use wasmill_core::{Batching, Config, OnFailure, Retry};
+use wasmill_core::{Batching, Config, Guarantee, OnFailure, Retry};
 use wasmill_guarantees::Ordering;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -149,6 +149,10 @@ impl Plan {
             faults: Vec::new(),
             storm: Duration::from_millis(pick(rng, [500, 3_000, 15_000])),
         };
+        if rng.u8(..5) < 2 {
+            plan.config.guarantee = Guarantee::ExactlyOnce;
+            plan.config.stateful = plan.ordering != Ordering::None && rng.u8(..3) > 0;
+        }
         // A gentle seed has nothing that excuses a repeat.
         let gentle = rng.u8(..4) == 0;
         if gentle {

@@ -26,6 +26,8 @@ pub struct Line {
 pub struct Producer {
     /// Tells it from the producers that were purged.
     pub serial: u32,
+    /// Whether its transaction is for messages that travel alone.
+    pub alone: bool,
     lines: BTreeMap<Line, VecDeque<Message>>,
 }
 
@@ -45,6 +47,10 @@ impl World {
                 Content::DeadLetter { .. } => None,
             };
             let producer = &mut self.members[member].producer;
+            if self.plan.config.is_transactional() && alone != producer.alone {
+                self.journal
+                    .find(format!("m{member} sends outside of its transaction"));
+            }
             let line = Line {
                 producer: producer.serial,
                 log: index.map_or(DEAD_LETTERS, |index| {
@@ -93,10 +99,11 @@ impl World {
         if !queue.is_empty() {
             self.send(member, MemberStep::Flush(line));
         }
-        let refused = batch.iter().any(|message| self.is_refused(message));
-        let failed = !refused && self.spoils(Fault::SendTrouble, 5);
+        let fenced = self.plan.config.is_transactional() && self.is_fenced(self.writer(member));
+        let refused = !fenced && batch.iter().any(|message| self.is_refused(message));
+        let failed = fenced || (!refused && self.spoils(Fault::SendTrouble, 5));
         // A failure may be no more than a lost answer.
-        let stored = !refused && (!failed || self.rng.bool());
+        let stored = !fenced && !refused && (!failed || self.rng.bool());
         if refused || failed {
             self.journal
                 .disrupt(Disruption::FailedWrite, "failed write");
@@ -150,6 +157,9 @@ impl World {
             },
             None => Event::DeadLetter { id, stored: None },
         };
-        self.journal.note_about(message.record, event);
+        match self.plan.config.is_transactional() {
+            true => self.add_message(self.writer(member), message.record, event),
+            false => self.journal.note_about(message.record, event),
+        }
     }
 }

@@ -8,6 +8,7 @@ use wasmill_core::{Epoch, Finish, Partition, RunId, Survey, TopicId};
 use wasmill_guarantees::Disruption;
 
 use crate::commits::Request;
+use crate::counters::Counter;
 use crate::group::Group;
 use crate::journal::{Journal, trace};
 use crate::log::Log;
@@ -15,6 +16,7 @@ use crate::member::{Input, Member};
 use crate::plan::{Fault, Plan, pick};
 use crate::producer::Line;
 use crate::records::Record;
+use crate::transactions::{TransactionStep, Transactions, Writer};
 
 /// How long after the storm everything must be finished.
 const CALM: Duration = Duration::from_secs(900);
@@ -35,6 +37,7 @@ pub enum Step {
     Evict(MemberId),
     Reconcile,
     Supersede,
+    Transaction(Writer, TransactionStep),
     /// Does nothing if the member has ended.
     Of(MemberId, MemberStep),
 }
@@ -48,6 +51,7 @@ pub enum MemberStep {
     LookUp(Vec<(Epoch, Partition)>),
     Survey(Survey),
     Commit(Request),
+    Begin(Writer),
 }
 
 pub struct World {
@@ -61,6 +65,9 @@ pub struct World {
     pub records: Vec<Record>,
     pub logs: Vec<Log>,
     pub group: Group,
+    pub transactions: Transactions,
+    /// The committed counts.
+    pub changelog: BTreeMap<Counter, u64>,
     pub members: Vec<Member>,
     /// Which rightful owner last began to read each partition.
     pub readers: Vec<Option<MemberId>>,
@@ -88,6 +95,8 @@ impl World {
                 .map(|_| Log::new(TopicId([1; 16])))
                 .collect(),
             group: Group::default(),
+            transactions: Transactions::new(),
+            changelog: BTreeMap::new(),
             members: Vec::new(),
             readers: vec![None; plan.partitions],
             guests_fail_until: Duration::ZERO,
@@ -196,6 +205,7 @@ impl World {
             Step::Evict(member) => self.leave(member),
             Step::Reconcile => self.reconcile(),
             Step::Supersede => self.supersede(),
+            Step::Transaction(writer, step) => self.take_transaction_step(writer, step),
             Step::Of(member, _) if !self.members[member].alive => {}
             Step::Of(member, step) => match step {
                 MemberStep::Turn => self.turn(member),
@@ -206,6 +216,7 @@ impl World {
                 MemberStep::LookUp(partitions) => self.look_up(member, partitions),
                 MemberStep::Survey(survey) => self.survey(member, survey),
                 MemberStep::Commit(request) => self.store_commit(member, request),
+                MemberStep::Begin(writer) => self.take_begin(writer),
             },
         }
     }

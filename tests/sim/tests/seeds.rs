@@ -5,13 +5,19 @@ use wasmill_sim::simulate;
 const SEEDS: u64 = 10_000;
 
 /// A model that never got to these would pass for the wrong reason.
-const MUST_REACH: [&str; 26] = [
+const MUST_REACH: [&str; 33] = [
     "abort",
+    "aborted transaction",
     "blocked key",
+    "commit of a stale generation",
+    "commit of unknown outcome",
+    "committed state",
     "crash",
     "dead letter",
     "end of a hold",
+    "expired transaction",
     "failed write",
+    "fenced commit",
     "full buffer",
     "full map",
     "hold that needs an operator",
@@ -32,6 +38,7 @@ const MUST_REACH: [&str; 26] = [
     "truncation",
     "uncommitted departure",
     "unreadable map",
+    "unstable commit",
 ];
 
 #[test]

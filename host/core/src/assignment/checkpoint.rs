@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::refusals::{RecordKey, Refusals};
 use crate::offset_map::capacity_bits;
 use crate::{Commit, MapRefusal, Offset, OffsetMap, Position, Start, TopicId};
 
@@ -26,16 +27,28 @@ impl Checkpoint {
             metadata: metadata.unwrap_or_default(),
         }
     }
+
+    /// The commit that names every finished record, whatever the limit. It leaves out the gap from
+    /// `records_end` on, for which no room was kept.
+    pub fn into_exact_commit(mut self, map_limit: usize, records_end: Offset) -> Commit {
+        self.map.cut(records_end);
+        let has_map = capacity_bits(map_limit).is_some() || !self.map.done.is_empty();
+        let metadata = has_map.then(|| self.map.encode(self.position.offset).into_bytes());
+        Commit {
+            position: self.position,
+            metadata: metadata.unwrap_or_default(),
+        }
+    }
 }
 
-/// Attempts spent, by offset and leader epoch: after a truncation an offset is another record's.
-pub type Attempts = BTreeMap<(Offset, Option<i32>), u32>;
+/// Attempts spent.
+pub type Attempts = BTreeMap<RecordKey, u32>;
 
 /// What this member still knows of a partition when its next assignment there begins.
-#[derive(Default)]
-pub struct Legacy {
+pub struct Legacy<F> {
     pub topic: TopicId,
     pub attempts: Attempts,
+    pub refusals: Refusals<F>,
     /// What the broker may store if no other member has committed since.
     pub own_commits: Vec<Option<Commit>>,
     /// Progress that may not have been committed.
@@ -45,15 +58,29 @@ pub struct Legacy {
 }
 
 /// Where an assignment begins.
-pub struct Resumption {
+pub struct Resumption<F> {
     /// `None` is the log's start.
     pub checkpoint: Option<Checkpoint>,
     pub attempts: Attempts,
+    pub refusals: Refusals<F>,
     pub refusal: Option<MapRefusal>,
 }
 
-impl Legacy {
-    pub fn resume(mut self, start: &Start) -> Resumption {
+impl<F> Default for Legacy<F> {
+    fn default() -> Self {
+        Self {
+            topic: TopicId::default(),
+            attempts: Attempts::new(),
+            refusals: Refusals::default(),
+            own_commits: Vec::new(),
+            uncommitted: None,
+            truncated_at: None,
+        }
+    }
+}
+
+impl<F> Legacy<F> {
+    pub fn resume(mut self, start: &Start) -> Resumption<F> {
         let (mut checkpoint, mut refusal) = read(start);
         let is_own = self.own_commits.iter().any(|own| same(own, &start.commit));
         if self.topic.contradicts(start.topic) {
@@ -76,6 +103,7 @@ impl Legacy {
         Resumption {
             checkpoint,
             attempts: self.attempts,
+            refusals: self.refusals,
             refusal,
         }
     }

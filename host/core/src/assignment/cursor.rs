@@ -27,6 +27,10 @@ impl Cursor {
         self.next
     }
 
+    pub fn next_position(&self) -> Option<Position> {
+        self.next.map(|next| self.position(next))
+    }
+
     #[inline]
     pub fn pass_record(&mut self, offset: Offset, leader_epoch: Option<i32>) {
         if self.epochs.back().is_none_or(|last| last.1 != leader_epoch) {

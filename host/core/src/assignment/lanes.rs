@@ -39,6 +39,8 @@ pub enum State<P: Payload> {
     Backoff,
     /// Out of attempts, but spared for a moment in case a hold begins.
     Reprieved(Box<P::Failure>),
+    /// An earlier assignment found that its messages cannot be written. It fails at its turn.
+    Refused,
     Shipping(Shipment<P>),
     Blocked,
 }

@@ -5,18 +5,22 @@ mod claim;
 mod cursor;
 pub mod lanes;
 mod ledger;
+pub mod refusals;
 pub mod shipment;
 
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Instant;
 
-use crate::{Commit, Fetched, Offset, OffsetMap, Partition, Payload, Start, TopicId};
+use crate::offset_map::capacity_bits;
+use crate::status::Finished;
+use crate::{Commit, Fetched, Offset, OffsetMap, Partition, Payload, Position, Start, TopicId};
 use checkpoint::{Attempts, Checkpoint, Resumption};
 use claim::Claim;
 use cursor::Cursor;
-use lanes::{Lanes, Slot, SlotId};
+use lanes::{Lanes, Slot, SlotId, State};
 use ledger::Ledger;
+use refusals::{RecordKey, Refusals};
 
 pub struct Assignment<P: Payload> {
     pub partition: Partition,
@@ -33,9 +37,14 @@ pub struct Assignment<P: Payload> {
     /// Fetched records that have not entered the ledger, in offset order.
     pub queue: VecDeque<Fetched<P>>,
     ledger: Ledger,
+    /// Where the last record that was started or skipped ends.
+    records_end: Offset,
     pub lanes: Lanes<P>,
     /// Attempts that an earlier assignment spent on records that have not started in this one.
     pub attempts: Attempts,
+    pub refusals: Refusals<P::Failure>,
+    /// Records in [`State::Refused`] that have come to the head of their lanes.
+    pub refused_heads: Vec<SlotId>,
 
     /// Of the queue and the lanes.
     pub bytes: usize,
@@ -51,6 +60,13 @@ pub struct Assignment<P: Payload> {
     /// Later commits that it may store: they were sent, and failed or are unanswered.
     pub unconfirmed: Vec<Commit>,
     pub departure: Option<Departure>,
+    /// The open transaction holds a message or a commit of it, so an abort voids its ledger.
+    pub in_transaction: bool,
+    /// The next commit must include it, even if its progress has not changed.
+    pub commit_wanted: bool,
+    /// The driver has been told to drop its state.
+    pub forgotten: bool,
+    pub finished: Finished,
 
     /// Records were first seen waiting in the log at this time, with the cursor here.
     pub starved: Option<(Instant, Option<Offset>)>,
@@ -65,6 +81,8 @@ pub struct Assignment<P: Payload> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fetching {
+    /// To begin here, once its state is restored.
+    Restoring(Option<Position>),
     On,
     /// Halted until its buffer has room.
     Full,
@@ -72,6 +90,14 @@ pub enum Fetching {
     Refused,
     /// Halted for good.
     Over,
+}
+
+/// How long an offset map may be, and what gives way when it would be longer.
+#[derive(Clone, Copy)]
+pub struct MapLimit {
+    pub bytes: usize,
+    /// No finished record may be left out, so with no room for a map they run one at a time.
+    pub exact: bool,
 }
 
 /// How an assignment is ending.
@@ -94,7 +120,7 @@ pub enum Results {
 }
 
 impl<P: Payload> Assignment<P> {
-    pub fn new(partition: Partition, start: Start, resumption: Resumption) -> Self {
+    pub fn new(partition: Partition, start: Start, resumption: Resumption<P::Failure>) -> Self {
         let position = resumption.checkpoint.as_ref().map(|from| from.position);
         Self {
             partition,
@@ -112,8 +138,11 @@ impl<P: Payload> Assignment<P> {
             retracting: false,
             queue: VecDeque::new(),
             ledger: Ledger::new(position.map_or(0, |position| position.offset)),
+            records_end: 0,
             lanes: Lanes::default(),
             attempts: resumption.attempts,
+            refusals: resumption.refusals,
+            refused_heads: Vec::new(),
             bytes: 0,
             runs: 0,
             messages: 0,
@@ -122,6 +151,10 @@ impl<P: Payload> Assignment<P> {
             stored: start.commit,
             unconfirmed: Vec::new(),
             departure: None,
+            in_transaction: false,
+            commit_wanted: false,
+            forgotten: false,
+            finished: Finished::default(),
             starved: None,
             needs_survey: None,
             skipped: 0,
@@ -142,6 +175,10 @@ impl<P: Payload> Assignment<P> {
         self.ledger.lowest_unfinished()
     }
 
+    pub fn is_done(&self, offset: Offset) -> bool {
+        self.ledger.is_done(offset)
+    }
+
     /// Whether it may have a record to start.
     pub fn has_work(&self) -> bool {
         self.departure.is_none()
@@ -160,8 +197,8 @@ impl<P: Payload> Assignment<P> {
     }
 
     /// Moves the next queued record that is not done already into the ledger and its lane, if the
-    /// map has room for it within `capacity` bits.
-    pub fn admit(&mut self, capacity: Option<u64>) -> Option<SlotId> {
+    /// map has room for it.
+    pub fn admit(&mut self, limit: MapLimit) -> Option<SlotId> {
         if self.awaits_verdict() {
             return None;
         }
@@ -169,14 +206,37 @@ impl<P: Payload> Assignment<P> {
         let offset = self.queue.front()?.offset;
         // A hole in the inherited map had room when the last owner started it.
         let inherited = self.claim.end().is_some();
-        if !inherited && capacity.is_some_and(|bits| !self.ledger.has_room_for(offset, bits)) {
+        let has_room = match capacity_bits(limit.bytes) {
+            Some(bits) => inherited || self.ledger.has_room_for(offset, bits),
+            None => !limit.exact || self.lanes.len() == 0,
+        };
+        if !has_room {
             self.map_full = true;
             return None;
         }
         self.ledger.start(offset);
+        self.records_end = offset + 1;
         let fetched = self.queue.pop_front()?;
-        let attempts_spent = self.attempts.remove(&(offset, fetched.leader_epoch));
-        Some(self.lanes.push(fetched, attempts_spent.unwrap_or(0)))
+        let record = (offset, fetched.leader_epoch);
+        let attempts_spent = self.attempts.remove(&record);
+        let id = self.lanes.push(fetched, attempts_spent.unwrap_or(0));
+        if self.refusals.of(record).is_some() {
+            self.lanes[id].state = State::Refused;
+            self.refused_heads
+                .extend(self.lanes.before(id).is_none().then_some(id));
+        }
+        Some(id)
+    }
+
+    pub fn key_of(&self, id: SlotId) -> RecordKey {
+        let offset = self.lanes[id].offset;
+        (offset, self.cursor.epoch_at(offset))
+    }
+
+    /// Whether the record's messages must travel alone, to find one that the broker refuses.
+    #[inline]
+    pub fn is_suspect(&self, id: SlotId) -> bool {
+        !self.refusals.is_empty() && self.refusals.is_suspect(self.key_of(id))
     }
 
     /// Moves the ledger up to the first record that has to run, or else to the cursor.
@@ -194,6 +254,7 @@ impl<P: Payload> Assignment<P> {
             };
             self.bytes -= done.bytes;
             self.skipped += 1;
+            self.records_end = offset + 1;
             self.ledger.pass_to(offset + 1);
         }
     }
@@ -213,6 +274,10 @@ impl<P: Payload> Assignment<P> {
         self.ledger.finish(slot.offset);
         self.bytes -= slot.bytes;
         self.map_full = false;
+        if !self.refusals.is_empty() {
+            let is_refused = |id: &SlotId| matches!(self.lanes[*id].state, State::Refused);
+            self.refused_heads.extend(after.filter(is_refused));
+        }
         (slot, after)
     }
 
@@ -255,17 +320,44 @@ impl<P: Payload> Assignment<P> {
         })
     }
 
+    /// Whether something waits for its commit, which should therefore not wait for the timer.
+    pub fn awaits_commit(&self) -> bool {
+        self.is_sealed() || self.retracting || (self.is_at_end() && self.unfinished() == 0)
+    }
+
+    /// Notes that the broker has stored this commit.
+    pub fn confirm(&mut self, commit: Commit) {
+        if !self.refusals.is_empty() {
+            let committed = commit.position.offset;
+            let map = OffsetMap::decode(&commit.metadata, committed).unwrap_or_default();
+            self.refusals.retain(|offset| {
+                let next = map.done.partition_point(|range| range.end <= offset);
+                offset >= committed && map.done.get(next).is_none_or(|done| offset < done.start)
+            });
+        }
+        self.stored = Some(commit);
+        self.unconfirmed.clear();
+        self.retracting = false;
+    }
+
     /// The commit that the broker lacks, if any.
-    pub fn owed_commit(&mut self, map_limit: usize) -> Option<Commit> {
+    pub fn owed_commit(&mut self, limit: MapLimit) -> Option<Commit> {
         let dropped = self
             .departure
             .is_some_and(|end| end.results != Results::Commit);
         if dropped || !self.fetched_any || self.claim.in_doubt() {
             return None;
         }
-        let commit = self.checkpoint()?.into_commit(map_limit);
+        let checkpoint = self.checkpoint()?;
+        let commit = match limit.exact {
+            true => {
+                let end = self.claim.end().unwrap_or(self.records_end);
+                checkpoint.into_exact_commit(limit.bytes, end.max(self.records_end))
+            }
+            false => checkpoint.into_commit(limit.bytes),
+        };
         let is_owed = self.stored.as_ref() != Some(&commit);
         self.retracting &= is_owed;
-        is_owed.then_some(commit)
+        (is_owed || self.commit_wanted).then_some(commit)
     }
 }

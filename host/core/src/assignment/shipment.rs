@@ -84,6 +84,16 @@ impl<P: Payload> Shipment<P> {
         messages
     }
 
+    /// As [`Shipment::take_unsent`], but all or none, as they must share a transaction.
+    pub fn take_whole(&mut self, at_head: bool) -> Range<u32> {
+        if self.careful && !at_head {
+            return 0..0;
+        }
+        let messages = std::mem::replace(&mut self.unsent, self.count)..self.count;
+        self.unanswered += messages.len() as u32;
+        messages
+    }
+
     pub fn acknowledge(&mut self, alone: bool) {
         self.unanswered -= 1;
         self.resent |= alone;

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::Core;
-use crate::assignment::{Assignment, Results};
-use crate::{Action, Commit, CommitError, Config, Epoch, Notice, Partition, Payload};
+use crate::assignment::{Assignment, MapLimit, Results};
+use crate::{Action, Commit, CommitError, Config, Epoch, Notice, Offset, Partition, Payload};
 
 /// The pause before a failed commit that a stop or a revoke waits for is sent again.
 const RETRY: Duration = Duration::from_millis(100);
@@ -13,18 +13,21 @@ const UNCONFIRMED: usize = 4;
 
 pub struct Commits {
     /// The configured limit, or a lower one that the broker has taught.
-    pub map_limit: usize,
+    pub map_limit: MapLimit,
     pub in_flight: Vec<(Epoch, Partition, Commit)>,
     /// Whether a revoke was open when that was sent.
     sent_while_releasing: bool,
-    next_routine: Instant,
+    pub next_routine: Instant,
     next_urgent: Instant,
 }
 
 impl Commits {
     pub fn new(config: &Config, now: Instant) -> Self {
         Self {
-            map_limit: config.map_limit,
+            map_limit: MapLimit {
+                bytes: config.map_limit,
+                exact: config.is_transactional(),
+            },
             in_flight: Vec::new(),
             sent_while_releasing: false,
             next_routine: now + config.commit_interval,
@@ -40,6 +43,9 @@ impl Commits {
 impl<P: Payload> Core<P> {
     /// The answer to the open commit: the partitions that failed. All others are stored.
     pub fn handle_commit(&mut self, failed: &[(Partition, CommitError)]) {
+        if self.transaction.is_some() {
+            return self.end_transaction(failed);
+        }
         if failed.is_empty() {
             self.counters.commits += 1;
         } else {
@@ -51,11 +57,7 @@ impl<P: Payload> Core<P> {
                 continue;
             };
             match failed.iter().find(|(other, _)| *other == partition) {
-                None => {
-                    assignment.stored = Some(commit);
-                    assignment.unconfirmed.clear();
-                    assignment.retracting = false;
-                }
+                None => assignment.confirm(commit),
                 Some((_, CommitError::MetadataTooLarge)) => {
                     self.lower_map_limit(commit.metadata.len() / 2);
                 }
@@ -76,33 +78,60 @@ impl<P: Payload> Core<P> {
         }
     }
 
+    /// The assignments that the open commit speaks for.
+    pub fn committing(&self) -> impl Iterator<Item = Epoch> {
+        self.commits.in_flight.iter().map(|(epoch, ..)| *epoch)
+    }
+
+    /// Whether a record that this assignment has run is finished. While an [`Action::Commit`] is
+    /// carried out, that is just what the commit says.
+    pub fn is_done(&self, epoch: Epoch, offset: Offset) -> bool {
+        (self.assignments.get(&epoch)).is_some_and(|assignment| assignment.is_done(offset))
+    }
+
+    /// Has the next commit include this assignment in any case. What else is written for it in that
+    /// transaction then depends on the group's consent.
+    pub fn owe_commit(&mut self, epoch: Epoch) {
+        if let Some(assignment) = self.assignments.get_mut(&epoch) {
+            assignment.commit_wanted = true;
+        }
+    }
+
     pub(super) fn advance_commits(&mut self) {
         if !self.commits.in_flight.is_empty() {
             return;
         }
-        let awaited = |a: &Assignment<P>| {
-            a.is_sealed() || a.retracting || (a.is_at_end() && a.unfinished() == 0)
-        };
         let routine = self.is_due(self.commits.next_routine);
         if routine {
-            self.commits.next_routine = self.now + self.config.commit_interval;
-            self.is_due(self.commits.next_routine);
-            self.assignments
-                .values_mut()
-                .for_each(Assignment::measure_map);
-        } else if !self.assignments.values().any(awaited) || !self.is_due(self.commits.next_urgent)
+            self.start_interval();
+        } else if !self.assignments.values().any(Assignment::awaits_commit)
+            || !self.is_due(self.commits.next_urgent)
         {
             return;
         }
+        self.commit(|assignment| routine || assignment.awaits_commit());
+    }
+
+    pub(super) fn start_interval(&mut self) {
+        self.commits.next_routine = self.now + self.config.commit_interval;
+        self.is_due(self.commits.next_routine);
+        self.assignments
+            .values_mut()
+            .for_each(Assignment::measure_map);
+    }
+
+    /// Asks for a commit of whatever the `chosen` assignments owe.
+    pub(super) fn commit(&mut self, chosen: impl Fn(&Assignment<P>) -> bool) {
         let mut request = Vec::new();
         for (&epoch, assignment) in &mut self.assignments {
-            if (routine || awaited(assignment))
+            if chosen(assignment)
                 && let Some(commit) = assignment.owed_commit(self.commits.map_limit)
             {
                 if assignment.unconfirmed.len() == UNCONFIRMED {
                     assignment.unconfirmed.remove(0);
                 }
                 assignment.unconfirmed.push(commit.clone());
+                assignment.commit_wanted = false;
                 let partition = assignment.partition.clone();
                 request.push((partition.clone(), commit.clone()));
                 self.commits.in_flight.push((epoch, partition, commit));
@@ -114,10 +143,10 @@ impl<P: Payload> Core<P> {
         }
     }
 
-    fn lower_map_limit(&mut self, limit: usize) {
+    pub(super) fn lower_map_limit(&mut self, limit: usize) {
         self.commits.next_routine = self.now;
-        if limit < self.commits.map_limit {
-            self.commits.map_limit = limit;
+        if limit < self.commits.map_limit.bytes {
+            self.commits.map_limit.bytes = limit;
             // The limit may now be too low for any map, and then nothing waits for room.
             for assignment in self.assignments.values_mut() {
                 assignment.map_full = false;

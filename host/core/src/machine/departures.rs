@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Core;
 use crate::assignment::lanes::State;
 use crate::assignment::{Departure, Fetching, Results};
-use crate::{Epoch, Notice, Payload, StopCause};
+use crate::{Action, Epoch, Notice, Payload, StopCause};
 
 /// How long after the interrupt outputs may still be acknowledged.
 const OUTPUT_DEADLINE: Duration = Duration::from_secs(3);
@@ -15,6 +15,10 @@ pub const DEPARTURE_DEADLINE: Duration = Duration::from_secs(8);
 impl<P: Payload> Core<P> {
     /// Begins to end an assignment, or hastens its end. Only results to be committed get a drain.
     pub(super) fn depart(&mut self, epoch: Epoch, cause: StopCause, mut results: Results) {
+        // What was not committed is aborted, so there is nothing to inherit.
+        if self.transaction.is_some() && results == Results::Bequeath {
+            results = Results::Drop;
+        }
         let drain = if results == Results::Commit {
             self.config.drain
         } else {
@@ -76,7 +80,7 @@ impl<P: Payload> Core<P> {
                 let partition = self.assignment(epoch).partition.clone();
                 self.report(Notice::Uncommitted(partition));
             }
-            if in_flight {
+            if in_flight && self.transaction.is_none() {
                 // The client may still send that commit, under a generation in which the partition
                 // is another member's. Only leaving the group rules that out.
                 self.rejoin();
@@ -88,15 +92,28 @@ impl<P: Payload> Core<P> {
     /// Makes the ledger final. Messages still queued must not land after the next owner's.
     fn seal(&mut self, epoch: Epoch) {
         let assignment = self.assignment(epoch);
-        if let Some(departure) = &mut assignment.departure
-            && !std::mem::replace(&mut departure.sealed, true)
-            && assignment.messages > 0
-        {
+        let departure = assignment.departure.as_mut().expect("it is departing");
+        let was_sealed = std::mem::replace(&mut departure.sealed, true);
+        let has_messages = assignment.messages > 0;
+        if self.transaction.is_some() {
+            self.withdraw(epoch);
+        } else if has_messages && !was_sealed {
             self.purge();
         }
     }
 
+    /// Tells the driver, once, that the assignment's uncommitted state is void.
+    pub(super) fn forget(&mut self, epoch: Epoch) {
+        if !std::mem::replace(&mut self.assignment(epoch).forgotten, true) && self.config.stateful {
+            self.actions.push_back(Action::Forget(epoch));
+        }
+    }
+
     fn remove(&mut self, epoch: Epoch) {
+        if self.assignment(epoch).in_transaction {
+            self.abort_transaction();
+        }
+        self.forget(epoch);
         let runs = self.runs.open.iter().filter(|(_, run)| run.epoch == epoch);
         for id in runs.map(|(id, _)| *id).collect::<Vec<_>>() {
             self.close_run(id);
@@ -131,6 +148,7 @@ impl<P: Payload> Core<P> {
         let legacy = self.group.legacies.entry(assignment.partition).or_default();
         legacy.topic = assignment.topic;
         legacy.attempts = assignment.attempts;
+        legacy.refusals = assignment.refusals;
         legacy.own_commits = unconfirmed.chain([assignment.stored]).collect();
         legacy.uncommitted = checkpoint;
     }

@@ -7,7 +7,6 @@ use super::Core;
 use crate::assignment::lanes::{SlotId, State};
 use crate::assignment::shipment::Shipment;
 use crate::hold::{Hold, RecordRef};
-use crate::offset_map::capacity_bits;
 use crate::{Epoch, Fate, Notice, OnFailure, Payload, Remedy};
 
 /// The longest delay that a handler or a service can ask for.
@@ -131,13 +130,13 @@ impl<P: Payload> Core<P> {
         if !self.is_due(next_probe) {
             return None;
         }
-        let capacity = capacity_bits(self.commits.map_limit);
+        let limit = self.commits.map_limit;
         let (mut untried, mut tried) = (Vec::new(), Vec::new());
         for (&epoch, assignment) in &mut self.assignments {
             if assignment.departure.is_some() {
                 continue;
             }
-            while let Some(id) = assignment.admit(capacity) {
+            while let Some(id) = assignment.admit(limit) {
                 assignment.lanes.offer(id, None);
             }
             for id in assignment.lanes.startable() {

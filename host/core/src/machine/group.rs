@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::Core;
 use crate::assignment::checkpoint::Legacy;
-use crate::assignment::{Assignment, Results};
+use crate::assignment::{Assignment, Fetching, Results};
 use crate::{
     Action, Epoch, MapRefusal, Notice, Offset, Partition, Payload, Position, Rebalance, Start,
     StopCause,
@@ -13,14 +13,13 @@ use crate::{
 
 const LOOK_UP_AGAIN: Duration = Duration::from_secs(1);
 
-#[derive(Default)]
-pub struct Group {
+pub struct Group<F> {
     pub membership: Membership,
     /// Granted partitions whose stored commits are not known yet.
     pub starting: BTreeMap<Partition, Starting>,
     /// The partitions of the revokes that have not been answered.
     parked: Option<BTreeSet<Partition>>,
-    pub legacies: BTreeMap<Partition, Legacy>,
+    pub legacies: BTreeMap<Partition, Legacy<F>>,
     next_epoch: u64,
 }
 
@@ -39,7 +38,19 @@ pub struct Starting {
     asked_at: Option<Instant>,
 }
 
-impl Group {
+impl<F> Default for Group<F> {
+    fn default() -> Self {
+        Self {
+            membership: Membership::default(),
+            starting: BTreeMap::new(),
+            parked: None,
+            legacies: BTreeMap::new(),
+            next_epoch: 0,
+        }
+    }
+}
+
+impl<F> Group<F> {
     pub fn is_releasing(&self) -> bool {
         self.parked.is_some()
     }
@@ -101,13 +112,30 @@ impl<P: Payload> Core<P> {
         let refusal = resumption.refusal.take();
         self.assignments
             .insert(epoch, Assignment::new(partition.clone(), start, resumption));
-        match refusal {
+        let stateful = self.config.stateful;
+        let assignment = self.assignment(epoch);
+        let from = match refusal {
             // The client may remember where the earlier topic's log started.
-            Some(MapRefusal::OtherTopic) => self.fetch_from(epoch, Some(Position::at(0))),
-            _ => self.fetch(epoch),
+            Some(MapRefusal::OtherTopic) => Some(Position::at(0)),
+            _ => assignment.cursor.next_position(),
+        };
+        if stateful {
+            assignment.fetching = Fetching::Restoring(from);
+            let restore = Action::Restore(epoch, partition.clone(), assignment.topic);
+            self.actions.push_back(restore);
+        } else {
+            self.fetch_from(epoch, from);
         }
         if let Some(refusal) = refusal {
             self.refuse_map(epoch, 0, refusal);
+        }
+    }
+
+    /// The answer to [`Action::Restore`].
+    pub fn handle_restored(&mut self, epoch: Epoch) {
+        let fetching = self.assignments.get(&epoch).map(|a| a.fetching);
+        if let Some(Fetching::Restoring(from)) = fetching {
+            self.fetch_from(epoch, from);
         }
     }
 
@@ -143,7 +171,21 @@ impl<P: Payload> Core<P> {
         self.group.start(partition);
     }
 
+    /// Ends an assignment. Unless it was ending anyway, the partition then starts again from
+    /// whatever commit is stored.
+    pub(super) fn redo(&mut self, epoch: Epoch, results: Results) {
+        let assignment = &self.assignments[&epoch];
+        // Of partitions that are lost together, the first to depart aborts the others' work.
+        let is_parked = |parked: &BTreeSet<Partition>| parked.contains(&assignment.partition);
+        if assignment.departure.is_none() && !self.group.parked.as_ref().is_some_and(is_parked) {
+            let partition = assignment.partition.clone();
+            self.group.start(partition);
+        }
+        self.depart(epoch, StopCause::Abort, results);
+    }
+
     pub(super) fn advance_group(&mut self) {
+        let may_look_up = self.is_settled();
         let lingers =
             |partition: &Partition| self.assignments.values().any(|a| a.partition == *partition);
         // An overdue commit must not meet a new generation, so the revoke waits until its client goes.
@@ -165,7 +207,7 @@ impl<P: Payload> Core<P> {
             let due = starting
                 .asked_at
                 .is_none_or(|at| at + LOOK_UP_AGAIN <= self.now);
-            if due && !lingers(partition) {
+            if due && may_look_up && !lingers(partition) {
                 starting.asked_at = Some(self.now);
                 questions.push((starting.epoch, partition.clone()));
             }

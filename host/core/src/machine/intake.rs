@@ -138,8 +138,7 @@ impl<P: Payload> Core<P> {
     }
 
     pub(super) fn fetch(&mut self, epoch: Epoch) {
-        let cursor = &self.assignment(epoch).cursor;
-        let position = cursor.next().map(|next| cursor.position(next));
+        let position = self.assignment(epoch).cursor.next_position();
         self.fetch_from(epoch, position);
     }
 

@@ -119,6 +119,9 @@ impl<P: Payload> Core<P> {
     /// Reports what starting records has turned up.
     pub(super) fn report_findings(&mut self) {
         for assignment in self.assignments.values_mut() {
+            if self.transaction.is_none() {
+                self.counters.add(std::mem::take(&mut assignment.finished));
+            }
             self.counters.skipped += std::mem::take(&mut assignment.skipped);
             for range in assignment.missing.drain(..) {
                 self.counters.offsets_lost += range.end.abs_diff(range.start);

@@ -7,9 +7,11 @@ mod group;
 mod intake;
 mod log;
 mod outputs;
+mod refusals;
 mod report;
 mod runs;
 mod stops;
+mod transactions;
 mod versions;
 
 use std::cmp::Reverse;
@@ -39,22 +41,26 @@ pub struct Core<P: Payload> {
     probes_failed_first: bool,
     stalled: BTreeSet<Partition>,
 
-    group: group::Group,
+    group: group::Group<P::Failure>,
     intake: intake::Intake,
     runs: runs::Runs,
     outbox: outputs::Outbox,
     commits: commits::Commits,
+    /// `None` at least once.
+    transaction: Option<transactions::Transaction>,
     surveys: log::Surveys,
 }
 
 impl<P: Payload> Core<P> {
     /// `seed` decides jitter and the choice of probes.
     pub fn new(config: Config, seed: u64, now: Instant) -> Self {
+        let transactional = config.is_transactional();
+        let begin = transactional.then_some(Action::Begin { alone: false });
         Self {
             rng: fastrand::Rng::with_seed(seed),
             now,
             wake_at: None,
-            actions: VecDeque::new(),
+            actions: begin.into_iter().collect(),
             counters: Counters::default(),
             assignments: BTreeMap::new(),
             timers: BinaryHeap::new(),
@@ -67,6 +73,7 @@ impl<P: Payload> Core<P> {
             runs: runs::Runs::default(),
             outbox: outputs::Outbox::default(),
             commits: commits::Commits::new(&config, now),
+            transaction: transactional.then(|| transactions::Transaction::new(now)),
             surveys: log::Surveys::new(now),
             config,
         }
@@ -82,21 +89,27 @@ impl<P: Payload> Core<P> {
     pub fn advance(&mut self) {
         self.wake_at = None;
         self.fire_timers();
+        self.advance_refusals();
         // Before departures, which may forget a run that is overdue.
         self.advance_stops();
         self.advance_departures();
         self.advance_group();
         self.advance_intake();
         self.advance_surveys();
-        self.advance_commits();
+        match self.transaction {
+            Some(_) => self.advance_transaction(),
+            None => self.advance_commits(),
+        }
         self.report_findings();
     }
 
     /// When to advance again if no input comes first. Ask after polling.
     pub fn wake_at(&self) -> Option<Instant> {
         // Polling can leave a notice behind, or skip records and so make room for more.
-        let has_found_loss = self.assignments.values().any(|a| !a.missing.is_empty());
-        if has_found_loss || !self.actions.is_empty() || self.intake.bytes != self.buffered_bytes()
+        let has_found = |a: &Assignment<P>| !a.missing.is_empty() || !a.refused_heads.is_empty();
+        if self.assignments.values().any(has_found)
+            || !self.actions.is_empty()
+            || self.intake.bytes != self.buffered_bytes()
         {
             return Some(self.now);
         }

@@ -20,7 +20,7 @@ pub struct Outbox {
     /// Every unanswered message, by ticket.
     pub messages: Slab<Message>,
     /// Those that have not been polled yet, in order.
-    unsent: VecDeque<Ticket>,
+    pub unsent: VecDeque<Ticket>,
     /// Of every shipment.
     pub bytes: usize,
     /// The driver has yet to see an [`Action::Purge`], so its answers are for tickets that are void.
@@ -29,18 +29,23 @@ pub struct Outbox {
 
 #[derive(Clone, Copy)]
 pub struct Message {
-    epoch: Epoch,
-    slot: SlotId,
-    index: u32,
-    alone: bool,
+    pub epoch: Epoch,
+    pub slot: SlotId,
+    pub index: u32,
+    pub alone: bool,
 }
 
 impl<P: Payload> Core<P> {
     /// The next message to produce. Messages must reach the producer in this order.
     pub fn poll_send(&mut self) -> Option<Outgoing<'_, P>> {
-        let ticket = self.outbox.unsent.pop_front()?;
+        let ticket = match &mut self.transaction {
+            Some(transaction) => transaction.take_next(&self.outbox.messages),
+            None => self.outbox.unsent.pop_front(),
+        }?;
         let message = self.outbox.messages[ticket.0];
-        let assignment = &self.assignments[&message.epoch];
+        let assignment = self.assignments.get_mut(&message.epoch);
+        let assignment = assignment.expect("sealing takes its messages back");
+        assignment.in_transaction = self.transaction.is_some();
         let slot = &assignment.lanes[message.slot];
         let State::Shipping(shipment) = &slot.state else {
             unreachable!("a shipment stays until its messages are answered");
@@ -76,6 +81,15 @@ impl<P: Payload> Core<P> {
         let assignment = self.assignments.get_mut(&epoch).expect("sealing purges");
         assignment.messages -= 1;
         let shipment = shipment(&mut assignment.lanes, id).expect("it stays until answered");
+        if let Some(transaction) = &mut self.transaction {
+            transaction.unanswered -= 1;
+            let Delivery::Acknowledged = delivery else {
+                return self.spoil_transaction(message, delivery);
+            };
+            // Nothing is sent twice, so nothing is overtaken.
+            shipment.acknowledge(false);
+            return self.move_lane(epoch, id);
+        }
         match delivery {
             Delivery::Acknowledged => shipment.acknowledge(message.alone),
             Delivery::Refused(failure) if message.alone => {
@@ -104,10 +118,12 @@ impl<P: Payload> Core<P> {
     }
 
     /// Gives up on every message that the producers hold, and sends again those that still count.
+    /// Under exactly-once, it aborts the transaction.
     pub fn purge(&mut self) {
-        if !std::mem::replace(&mut self.outbox.purge_pending, true) {
-            self.actions.push_back(Action::Purge);
+        if self.transaction.is_some() {
+            return self.abort_transaction();
         }
+        self.ask_for_purge();
         self.outbox.unsent.clear();
         let purged: Vec<Message> = self.outbox.messages.drain().collect();
         for message in &purged {
@@ -126,6 +142,13 @@ impl<P: Payload> Core<P> {
         }
     }
 
+    /// Returns whether that was not asked for already.
+    pub(super) fn ask_for_purge(&mut self) -> bool {
+        let is_new = !std::mem::replace(&mut self.outbox.purge_pending, true);
+        self.actions.extend(is_new.then_some(Action::Purge));
+        is_new
+    }
+
     pub(super) fn outputs_full(&self) -> bool {
         self.outbox.bytes >= self.config.output_budget
     }
@@ -137,7 +160,9 @@ impl<P: Payload> Core<P> {
 
     pub(super) fn ship(&mut self, epoch: Epoch, id: SlotId, mut shipment: Shipment<P>) {
         self.outbox.bytes += shipment.bytes;
-        let lanes = &mut self.assignment(epoch).lanes;
+        let assignment = self.assignment(epoch);
+        shipment.careful |= assignment.is_suspect(id);
+        let lanes = &mut assignment.lanes;
         shipment.careful |= lanes.before(id).is_some_and(|before| match &before.state {
             State::Shipping(before) => !before.lets_next_start(),
             _ => true,
@@ -172,17 +197,19 @@ impl<P: Payload> Core<P> {
             let Some(current) = shipment(&mut assignment.lanes, id) else {
                 return;
             };
-            for index in current.take_unsent(at_head) {
-                let alone = current.careful;
+            let alone = current.careful;
+            let (indexes, unsent) = match &mut self.transaction {
+                Some(transaction) => (current.take_whole(at_head), transaction.staged(alone)),
+                None => (current.take_unsent(at_head), &mut self.outbox.unsent),
+            };
+            for index in indexes {
                 let message = Message {
                     epoch,
                     slot: id,
                     index,
                     alone,
                 };
-                self.outbox
-                    .unsent
-                    .push_back(Ticket(self.outbox.messages.insert(message)));
+                unsent.push_back(Ticket(self.outbox.messages.insert(message)));
                 assignment.messages += 1;
             }
             if !at_head || !current.is_delivered() {
@@ -194,10 +221,10 @@ impl<P: Payload> Core<P> {
             };
             self.outbox.bytes -= done.bytes;
             match done.cargo {
-                Cargo::DeadLetter(_) => self.counters.dead_letters += 1,
+                Cargo::DeadLetter(_) => assignment.finished.dead_letters += 1,
                 Cargo::Outputs(_) => {
-                    self.counters.done += 1;
-                    self.counters.outputs += u64::from(done.count);
+                    assignment.finished.done += 1;
+                    assignment.finished.outputs += u64::from(done.count);
                 }
             }
             let Some(after) = after else {

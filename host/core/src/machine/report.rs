@@ -66,6 +66,8 @@ impl<P: Payload> Core<P> {
                     .is_some_and(|(full, _)| full == *epoch);
             let moves = assignment.departure.is_some()
                 || assignment.messages > 0
+                || assignment.in_transaction
+                || !assignment.refused_heads.is_empty()
                 || assignment.owed_commit(self.commits.map_limit).is_some()
                 || assignment.has_work()
                 || assignment.may_have_map_room()
@@ -97,6 +99,7 @@ impl<P: Payload> Core<P> {
                     .intake
                     .waiting_for
                     .is_some_and(|(full, _)| full == epoch),
+            restoring: matches!(assignment.fetching, Fetching::Restoring(_)),
             ..self.describe_unstarted(&assignment.partition)
         }
     }
@@ -112,6 +115,7 @@ impl<P: Payload> Core<P> {
             map_bytes: 0,
             map_full: false,
             buffer_full: false,
+            restoring: false,
             stalled: self.stalled.contains(partition),
         }
     }

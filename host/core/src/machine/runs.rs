@@ -6,9 +6,8 @@ use std::time::{Duration, Instant};
 
 use super::Core;
 use super::stops::Stop;
-use crate::assignment::Assignment;
 use crate::assignment::lanes::{SlotId, State};
-use crate::offset_map::capacity_bits;
+use crate::assignment::{Assignment, MapLimit};
 use crate::pace::Pace;
 use crate::{CallResult, Epoch, Notice, Payload, Remedy, Run, RunEnd, RunId, Slow};
 
@@ -73,6 +72,7 @@ impl<P: Payload> Core<P> {
         self.runs.open.insert(id, run);
         Some(Run {
             id,
+            epoch,
             partition,
             calls,
             expects_wait,
@@ -192,8 +192,8 @@ impl<P: Payload> Core<P> {
                 continue;
             }
             let (records, bytes) = self.run_limits();
-            let capacity = capacity_bits(self.commits.map_limit);
-            let slots = fill_run(self.assignment(epoch), id, records, bytes, capacity);
+            let limit = self.commits.map_limit;
+            let slots = fill_run(self.assignment(epoch), id, records, bytes, limit);
             if !slots.is_empty() {
                 return Some((epoch, slots));
             }
@@ -227,6 +227,7 @@ impl<P: Payload> Core<P> {
         for (&slot, result) in slots.iter().zip(done) {
             match result {
                 Ok(effects) => self.ship_outputs(epoch, slot, effects),
+                Err(failure) if self.config.stateful => self.unwind(epoch, slot, failure),
                 Err(failure) => self.fail(epoch, slot, failure, Remedy::GiveUp),
             }
         }
@@ -247,13 +248,13 @@ fn fill_run<P: Payload>(
     run: RunId,
     mut most_records: usize,
     most_bytes: usize,
-    map_capacity: Option<u64>,
+    map_limit: MapLimit,
 ) -> Vec<SlotId> {
     let mut slots = Vec::with_capacity(most_records.min(assignment.unfinished()));
     let mut bytes = 0;
     while slots.len() < most_records {
         let offer = assignment.lanes.take_offer(run);
-        let Some(id) = offer.or_else(|| assignment.admit(map_capacity)) else {
+        let Some(id) = offer.or_else(|| assignment.admit(map_limit)) else {
             break;
         };
         let lanes = &mut assignment.lanes;

@@ -11,3 +11,4 @@ mod outputs;
 mod rebalances;
 mod rig;
 mod stops;
+mod transactions;

@@ -35,6 +35,17 @@ pub fn trouble(client: &Client, error: Error) -> Result<GroupEvent> {
     }
 }
 
+pub fn commit_error(error: &Error) -> CommitError {
+    match error.code {
+        Code::OffsetMetadataTooLarge => CommitError::MetadataTooLarge,
+        Code::UnknownMemberId
+        | Code::IllegalGeneration
+        | Code::AssignmentLost
+        | Code::FencedInstanceId => CommitError::Fenced,
+        _ => CommitError::Other,
+    }
+}
+
 /// The client reports an error for the whole commit only if no partition got through.
 pub fn commit_answer(
     sent: Vec<Partition>,
@@ -49,15 +60,7 @@ pub fn commit_answer(
     let failed = sent.into_iter().filter_map(|partition| {
         let error = own.get(&partition).copied().or(result.as_ref().err())?;
         reason = Some(error.text.clone());
-        let kind = match error.code {
-            Code::OffsetMetadataTooLarge => CommitError::MetadataTooLarge,
-            Code::UnknownMemberId
-            | Code::IllegalGeneration
-            | Code::AssignmentLost
-            | Code::FencedInstanceId => CommitError::Fenced,
-            _ => CommitError::Other,
-        };
-        Some((partition, kind))
+        Some((partition, commit_error(error)))
     });
     let failed = failed.collect();
     GroupEvent::Committed(failed, reason)

@@ -5,6 +5,7 @@ mod fetching;
 mod follow_up;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -12,9 +13,10 @@ use rdkafka::consumer::Consumer as _;
 use wasmill_core::{Commit, CommitError, Epoch, Offset, Partition, Position, Rebalance};
 use wasmill_record::{Record, RecordBuilder};
 
-use crate::ffi::{Client, Code, Error, Event, List, Queue};
+use crate::ffi::{Client, Code, Error, Event, Generation, List, Queue};
 use crate::settings::consumer_client;
 use crate::{Settings, Subscription};
+pub(crate) use errors::commit_error;
 use errors::{commit_answer, trouble};
 use follow_up::FollowUp;
 
@@ -30,6 +32,8 @@ pub struct Consumer {
     revoke_open: bool,
     is_classic: bool,
     follow_up: FollowUp,
+    /// The one that gave the partitions which the core takes to be ours.
+    generation: Option<Arc<Generation>>,
     /// The partitions of the open commit.
     committing: Vec<Partition>,
     /// Raised outside of `poll_event`, for it to return.
@@ -90,6 +94,7 @@ impl Consumer {
             revoke_open: false,
             is_classic: !settings.uses_consumer_protocol(),
             follow_up: FollowUp::default(),
+            generation: None,
             committing: Vec::new(),
             pending: VecDeque::new(),
             fetches: Queue::new(&client).waking_this_thread(),
@@ -170,15 +175,39 @@ impl Consumer {
         Ok(())
     }
 
+    /// What a transaction shows the group, to have its commits accepted.
+    ///
+    /// The broker asks only whether that is current, never whether the partitions are the member's.
+    /// A classic client can join a new generation before it is told what it has lost by that, so the
+    /// generation is taken with each step of a rebalance. Under KIP-848 it also moves on with no
+    /// such step, but never past partitions that have not been released.
+    pub fn generation(&mut self) -> Option<Arc<Generation>> {
+        if !self.is_classic && !self.revoke_open {
+            self.note_generation();
+        }
+        self.generation.clone()
+    }
+
+    fn note_generation(&mut self) {
+        self.generation = self.client.generation().map(Arc::new);
+    }
+
     fn take_rebalance(&mut self, code: Code, partitions: Vec<Partition>) -> Result<()> {
         let rebalance = if code == Code::AssignPartitions {
-            self.follow_up
-                .pass(partitions, self.revoke_open)
-                .map(Rebalance::Granted)
+            let granted = self.follow_up.pass(partitions, self.revoke_open);
+            if granted.is_some() {
+                self.note_generation();
+            }
+            granted.map(Rebalance::Granted)
         } else if self.client.assignment_lost() {
+            self.generation = None;
             self.follow_up.note_taken(&partitions, false);
             Some(Rebalance::Lost(partitions))
         } else {
+            // An eager revoke comes before the next generation, and any other with it.
+            if self.incremental {
+                self.note_generation();
+            }
             if self.incremental && self.is_classic {
                 self.unassign(&partitions)?;
                 self.follow_up.note_taken(&partitions, true);
@@ -214,11 +243,7 @@ impl Consumer {
             .iter()
             .map(|(partition, _)| partition.clone())
             .collect();
-        let list = List::new(
-            commits
-                .iter()
-                .map(|(p, commit)| (p, commit.position, &commit.metadata[..])),
-        );
+        let list = List::of_commits(commits);
         match self.client.commit(&list, &self.commits) {
             Ok(()) => self.committing = partitions,
             Err(error) => {

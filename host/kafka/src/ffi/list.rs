@@ -1,7 +1,7 @@
 //! Lists of partitions, with their leader epochs and with their metadata as bytes.
 
 use rdkafka::bindings as sys;
-use wasmill_core::{Partition, Position};
+use wasmill_core::{Commit, Partition, Position};
 
 use super::{Error, bytes, c_name, check, leader_epoch, text};
 
@@ -39,6 +39,11 @@ impl List {
             }
         }
         list
+    }
+
+    pub fn of_commits(commits: &[(Partition, Commit)]) -> Self {
+        let entries = commits.iter();
+        Self::new(entries.map(|(p, commit)| (p, commit.position, &commit.metadata[..])))
     }
 
     /// Every partition at one offset, which may be one of librdkafka's logical ones.

@@ -9,6 +9,7 @@ mod list;
 mod mock;
 mod produce;
 mod queue;
+mod transact;
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::fmt;
@@ -23,12 +24,14 @@ pub use rdkafka::types::RDKafkaErrorCode as Code;
 pub use list::{Entry, List};
 pub use produce::Topic;
 pub use queue::{Event, Queue};
+pub use transact::Generation;
 
 /// A client. Whatever points into one holds a clone, so the client is destroyed last.
 #[derive(Clone)]
 pub enum Client {
     Consumer(Arc<BaseConsumer>),
     Producer(Arc<BaseProducer>),
+    Transactional(Arc<rdkafka::client::Client<transact::Strays>>),
 }
 
 impl Client {
@@ -36,13 +39,14 @@ impl Client {
         match self {
             Self::Consumer(consumer) => consumer.client().native_ptr(),
             Self::Producer(producer) => producer.client().native_ptr(),
+            Self::Transactional(client) => client.native_ptr(),
         }
     }
 
     pub fn as_consumer(&self) -> &BaseConsumer {
         match self {
             Self::Consumer(consumer) => consumer,
-            Self::Producer(_) => panic!("a producer was used as a consumer"),
+            _ => panic!("a producer was used as a consumer"),
         }
     }
 
@@ -51,6 +55,7 @@ impl Client {
         let (code, text) = match self {
             Self::Consumer(consumer) => consumer.client().fatal_error(),
             Self::Producer(producer) => producer.client().fatal_error(),
+            Self::Transactional(client) => client.fatal_error(),
         }?;
         Some(Error { code, text })
     }

@@ -56,7 +56,7 @@ impl Queue {
         Self::own(client, unsafe {
             match client {
                 Client::Consumer(_) => sys::rd_kafka_queue_get_consumer(client.ptr()),
-                Client::Producer(_) => sys::rd_kafka_queue_get_main(client.ptr()),
+                _ => sys::rd_kafka_queue_get_main(client.ptr()),
             }
         })
     }

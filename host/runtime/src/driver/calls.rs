@@ -111,6 +111,7 @@ impl Generation {
             partition,
             calls,
             expects_wait,
+            ..
         } = run;
         let run = Arc::new(sandbox::Run {
             topic: partition.topic.clone(),

@@ -11,6 +11,7 @@ mod intake;
 mod notices;
 mod outputs;
 mod questions;
+mod transactions;
 mod versions;
 
 use std::sync::Arc;
@@ -69,6 +70,7 @@ pub struct Driver {
     calls: calls::Calls,
     versions: versions::Versions,
     lateness: outputs::Lateness,
+    transaction: transactions::Transaction,
     causes: causes::Causes,
     flood: notices::Flood,
     bounded: Option<bounded::Bounded>,
@@ -101,6 +103,11 @@ impl Driver {
             .iter()
             .map(|(_, topic)| topic.clone())
             .collect();
+        let batch_limit = routes.batch_limit();
+        let producer = match manifest.uses_transactions() {
+            true => Producer::transactional(&settings, manifest.group(), topics, batch_limit),
+            false => Producer::new(&settings, topics, batch_limit),
+        };
         let routes = Arc::new(routes);
         info!(
             group = manifest.group(),
@@ -111,7 +118,7 @@ impl Driver {
             name: manifest.name.clone(),
             core: Core::new(config, fastrand::u64(..), now),
             now,
-            producer: Producer::new(&settings, topics, routes.batch_limit())?,
+            producer: producer?,
             consumer: Consumer::join(&settings, manifest.group(), subscription.clone())?,
             admins,
             membership: (settings, manifest.group().to_owned(), subscription),
@@ -120,6 +127,7 @@ impl Driver {
             stops_on_bad_map: manifest.input.bad_map == BadMap::Stop,
             calls: calls::Calls::new(handler, routes.clone(), inbox.clone()),
             lateness: outputs::Lateness::new(now),
+            transaction: Default::default(),
             causes: Default::default(),
             flood: notices::Flood::new(now),
             bounded: bounds.map(|bounds| bounded::Bounded::new(bounds.logs, now)),
@@ -152,6 +160,8 @@ impl Driver {
             ready: false,
             ..self.status()
         };
+        // An aborted transaction keeps readers waiting until the new producer has ended it.
+        let is_settling = self.transaction.beginning;
         let Self {
             consumer,
             producer,
@@ -161,13 +171,17 @@ impl Driver {
             ..
         } = self;
         drop(inputs);
-        drop_elsewhere((producer, admins));
+        drop_elsewhere(admins);
+        let (settled, deadline) = (drop_elsewhere(producer), Instant::now() + CLOSE_DEADLINE);
         if drop_elsewhere(consumer).recv_timeout(CLOSE_DEADLINE)
             == Err(mpsc::RecvTimeoutError::Timeout)
         {
             warn!(
                 "the broker did not confirm leaving the group, which will notice when the session expires"
             );
+        }
+        if is_settling {
+            let _ = settled.recv_timeout(deadline.saturating_duration_since(Instant::now()));
         }
         (status, failure.map_or(Ok(()), Err))
     }
@@ -187,6 +201,7 @@ impl Driver {
         self.check_trial();
         self.core.advance();
         self.act()?;
+        self.check_begun()?;
         let seeking = self.consumer.seek()?;
         while let Some(run) = self.core.poll_run() {
             self.calls.start(run, self.referee());
@@ -232,12 +247,7 @@ impl Driver {
                     }
                     self.core.handle_rebalance(rebalance);
                 }
-                GroupEvent::Committed(failed, reason) => {
-                    if let Some(reason) = reason {
-                        self.trouble(format!("a commit failed, and will be sent again: {reason}"));
-                    }
-                    self.core.handle_commit(&failed);
-                }
+                GroupEvent::Committed(failed, reason) => self.take_commit(&failed, reason),
                 GroupEvent::Trouble(text) => self.trouble(text),
             }
         }
@@ -290,7 +300,10 @@ impl Driver {
                     self.consumer.fetch(epoch, &partition, from)
                 }
                 Action::Halt(partition) => self.consumer.halt(&partition)?,
-                Action::Commit(commits) => self.consumer.commit(&commits),
+                Action::Commit(commits) => self.commit(commits)?,
+                Action::Begin { alone } => self.begin(alone),
+                Action::Restore(epoch, ..) => self.core.handle_restored(epoch),
+                Action::Committed | Action::Forget(_) => {}
                 Action::Interrupt(id) => self.calls.interrupt(id),
                 Action::Purge => self.purge()?,
                 Action::Report(notice) => self.report(notice),

@@ -97,6 +97,11 @@ impl Driver {
             Notice::HoldNeedsOperator => warn!("the hold has no untried record left, and may need an operator"),
             Notice::HoldEnded => info!("hold ended"),
             Notice::RebalanceAborted(partitions) => warn!(partitions = list(&partitions), "rebalance aborted"),
+            Notice::TransactionAborted(partitions) => warn!(
+                partitions = list(&partitions),
+                reason = "these start again from their stored commits, at no attempt's cost",
+                "transaction aborted"
+            ),
             Notice::Stalled(partition) => warn_of!(partition, "partition stalled"),
             Notice::Uncommitted(partition) => {
                 warn_of!(partition, "the last commit did not arrive, so some finished records will run again");

@@ -82,9 +82,10 @@ impl Driver {
     pub(super) fn take_deliveries(&mut self) -> Result<()> {
         // A purge that the core has asked for must come first, as it voids the open tickets.
         self.act()?;
-        let mut trouble = None;
+        let (mut trouble, mut committed) = (None, None);
         let broken = self.producer.poll(|report| match report {
             Report::Trouble(text) => trouble = Some(text),
+            Report::Committed(failed, reason) => committed = Some((failed, reason)),
             Report::Delivery(ticket, result) => {
                 self.lateness.sent[ticket.0] = None;
                 let delivery = result.map_or_else(
@@ -105,6 +106,9 @@ impl Driver {
         })?;
         if let Some(text) = trouble {
             self.trouble(text);
+        }
+        if let Some((failed, reason)) = committed {
+            self.take_commit(&failed, reason);
         }
         if broken {
             self.core.purge();

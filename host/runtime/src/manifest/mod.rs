@@ -19,8 +19,11 @@ use wasmill_kafka::{Subscription, check_name};
 use wasmill_sandbox::Grants;
 
 pub use values::{Attempts, HoldAfter, Properties, Secret, Start};
+pub use wasmill_core::Guarantee;
 
 const MAX_MEBIBYTES: u64 = 1;
+/// Under exactly-once, readers see nothing until it is committed.
+const TRANSACTION_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -44,6 +47,10 @@ pub struct Manifest {
     pub allow: Grants,
     #[serde(default)]
     pub kafka: Properties,
+    /// Set for the embedded broker, which would drop the commits in a transaction. Exactly-once
+    /// then takes the same steps, with plain writes and commits.
+    #[serde(skip)]
+    pub feigns_transactions: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -78,9 +85,11 @@ pub enum Timestamps {
 pub struct Processing {
     pub ordering: Ordering,
     pub concurrency: NonZeroUsize,
-    pub guarantee: Guarantee,
+    /// See [`Manifest::guarantee`].
+    pub guarantee: Option<Guarantee>,
+    /// See [`Manifest::commit_interval`].
     #[serde(with = "humantime_serde")]
-    pub commit_interval: Duration,
+    pub commit_interval: Option<Duration>,
     #[serde(with = "humantime_serde")]
     pub drain: Duration,
     #[serde(with = "humantime_serde")]
@@ -100,14 +109,6 @@ pub enum Ordering {
     Key,
     Partition,
     None,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Guarantee {
-    #[default]
-    AtLeastOnce,
-    ExactlyOnce,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -142,8 +143,8 @@ impl Default for Processing {
         Self {
             ordering: Ordering::default(),
             concurrency: count(config.concurrency),
-            guarantee: Guarantee::default(),
-            commit_interval: config.commit_interval,
+            guarantee: None,
+            commit_interval: None,
             drain: config.drain,
             stall_timeout: config.stall_timeout,
             buffer: ByteSize(config.input_budget as u64),
@@ -228,15 +229,11 @@ impl Manifest {
             !self.input.topics.is_empty(),
             "[input] topics is empty: name a topic to read"
         );
-        ensure!(
-            processing.guarantee == Guarantee::AtLeastOnce,
-            "this version has no \"exactly-once\": set [processing] guarantee to \"at-least-once\""
-        );
         let millisecond = Duration::from_millis(1);
         for (key, value, least) in [
             (
                 "[processing] commit-interval",
-                processing.commit_interval,
+                self.commit_interval(),
                 millisecond,
             ),
             ("[processing] drain", processing.drain, Duration::ZERO),
@@ -273,6 +270,22 @@ impl Manifest {
 
     pub fn group(&self) -> &str {
         self.input.group.as_deref().unwrap_or(&self.name)
+    }
+
+    pub fn guarantee(&self) -> Guarantee {
+        self.processing.guarantee.unwrap_or_default()
+    }
+
+    pub fn commit_interval(&self) -> Duration {
+        let default = match self.guarantee() {
+            Guarantee::AtLeastOnce => Config::default().commit_interval,
+            Guarantee::ExactlyOnce => TRANSACTION_INTERVAL,
+        };
+        self.processing.commit_interval.unwrap_or(default)
+    }
+
+    pub(crate) fn uses_transactions(&self) -> bool {
+        self.guarantee() == Guarantee::ExactlyOnce && !self.feigns_transactions
     }
 
     pub fn dead_letter_topic(&self) -> String {
@@ -331,7 +344,14 @@ impl Manifest {
         let Self {
             processing, retry, ..
         } = self;
+        let output_share = match self.guarantee() {
+            Guarantee::AtLeastOnce => 8,
+            // Outputs pile up while a transaction commits.
+            Guarantee::ExactlyOnce => 4,
+        };
         Config {
+            guarantee: self.guarantee(),
+            stateful: false,
             concurrency: processing.concurrency.get(),
             // One run on each core, and one ready for when that ends.
             parallelism: 2 * cores,
@@ -344,8 +364,8 @@ impl Manifest {
                 hold_after: retry.hold_after.0.map(NonZeroU32::get),
             },
             input_budget: processing.buffer.0 as usize,
-            output_budget: processing.buffer.0 as usize / 8,
-            commit_interval: processing.commit_interval,
+            output_budget: processing.buffer.0 as usize / output_share,
+            commit_interval: self.commit_interval(),
             drain: processing.drain,
             map_limit: processing.offset_map_limit.into(),
             bad_map: self.input.bad_map,

@@ -24,6 +24,17 @@ fn a_variable_fills_a_value_and_nothing_else() {
 }
 
 #[test]
+fn the_guarantee_decides_the_default_commit_interval() {
+    let millis = |rest| parse(rest).unwrap().commit_interval().as_millis();
+    assert_eq!(millis(""), 1000);
+    assert_eq!(millis("[processing]\nguarantee = 'exactly-once'"), 100);
+    assert_eq!(
+        millis("[processing]\nguarantee = 'exactly-once'\ncommit-interval = '1s'"),
+        1000
+    );
+}
+
+#[test]
 fn properties_need_no_quotes() {
     let manifest = parse("[kafka]\nlinger.ms = 5\n\"check.crcs\" = false").unwrap();
     let properties: Vec<_> = manifest

@@ -52,8 +52,9 @@ pub(crate) fn outputs(history: &History) -> Vec<String> {
         }
     }
 
-    let late_writer = history.suffered(Disruption::LateWriter);
-    let failed_write = history.suffered(Disruption::FailedWrite);
+    let excuses = |disruption| !history.exactly_once && history.suffered(disruption);
+    let late_writer = excuses(Disruption::LateWriter);
+    let failed_write = excuses(Disruption::FailedWrite);
     if late_writer && failed_write {
         return Vec::new();
     }
@@ -186,6 +187,16 @@ mod tests {
         };
         assert_passes(with_failed_write(&[0, 2, 1, 2]));
         assert_finds(with_failed_write(&[0, 2, 1]), "stored ahead");
+    }
+
+    #[test]
+    fn nothing_excuses_overtaking_under_exactly_once() {
+        let mut history = stored("aaa", &[0, 2, 1]);
+        history.push(Event::Disrupted(Disruption::FailedWrite));
+        history.push(Event::Disrupted(Disruption::LateWriter));
+        assert_passes(check(&history));
+        history.exactly_once = true;
+        assert_finds(check(&history), "stored ahead");
     }
 
     #[test]

@@ -154,8 +154,17 @@ impl Rig {
             }
             Action::Purge => {
                 self.messages.clear();
+                if self.config.is_transactional() {
+                    self.written.clear();
+                }
                 self.steps.push(Step::Purge);
             }
+            Action::Begin { .. } if self.broker.answers_begins => self.core.handle_begun(),
+            Action::Begin { .. } => {}
+            Action::Committed if self.written.is_empty() => {}
+            Action::Committed => self.transactions.push(std::mem::take(&mut self.written)),
+            Action::Restore(epoch, ..) => self.steps.push(Step::Restore(epoch)),
+            Action::Forget(epoch) => self.steps.push(Step::Forget(epoch)),
             Action::Report(notice) => self.notices.push(notice),
         }
     }

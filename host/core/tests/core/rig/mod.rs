@@ -68,6 +68,8 @@ pub enum Step {
     Commit(Vec<i32>),
     Purge,
     Rejoin,
+    Restore(Epoch),
+    Forget(Epoch),
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -96,6 +98,7 @@ pub struct Broker {
     pub commits: Commits,
     pub map_limit: usize,
     pub answers_fetches: bool,
+    pub answers_begins: bool,
     /// Whether fetches and surveys say where the log ends.
     pub tells_log_end: bool,
 }
@@ -121,6 +124,8 @@ pub struct Rig {
     /// The unanswered messages, and those that were acknowledged.
     pub messages: Vec<Message>,
     pub written: Vec<Sent>,
+    /// What each committed transaction held, taken from `written`.
+    pub transactions: Vec<Vec<Sent>>,
     pub steps: Vec<Step>,
     pub notices: Vec<Notice<Plain>>,
 }
@@ -161,6 +166,7 @@ impl Rig {
                 commits: Commits::Pass,
                 map_limit: 4096,
                 answers_fetches: true,
+                answers_begins: true,
                 tells_log_end: true,
             },
             readers: BTreeMap::new(),
@@ -170,6 +176,7 @@ impl Rig {
             calls: Vec::new(),
             messages: Vec::new(),
             written: Vec::new(),
+            transactions: Vec::new(),
             steps: Vec::new(),
             notices: Vec::new(),
         }
@@ -309,6 +316,15 @@ impl Rig {
             self.written.push(sent);
         }
         self.tell(|core| core.handle_delivery(message.ticket, delivery));
+    }
+
+    /// Refuses the unanswered messages as one batch.
+    pub fn refuse_all(&mut self, reason: &'static str) {
+        for message in std::mem::take(&mut self.messages) {
+            self.core
+                .handle_delivery(message.ticket, Delivery::Refused(reason));
+        }
+        self.settle();
     }
 
     pub fn acknowledge_all(&mut self) {
