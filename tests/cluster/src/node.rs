@@ -37,6 +37,10 @@ const QUICK: &[(&str, &str)] = &[
     ("log.segment.delete.delay.ms", "1000"),
     ("offsets.topic.num.partitions", "2"),
     ("replica.lag.time.max.ms", "5000"),
+    (
+        "transaction.abort.timed.out.transaction.cleanup.interval.ms",
+        "500",
+    ),
     ("transaction.state.log.num.partitions", "2"),
 ];
 

@@ -71,9 +71,14 @@ impl Pipeline {
                 Some("none") => Ordering::None,
                 _ => Ordering::Key,
             },
+            exactly_once: self.is_exactly_once(),
             inputs: self.read_inputs(),
             ..History::default()
         };
+        if history.exactly_once {
+            self.output.await_stable();
+            self.dead_letters.await_stable();
+        }
         let ids: HashMap<_, _> = history
             .inputs
             .iter()

@@ -65,6 +65,8 @@ impl Kafka {
         // The client keeps asking the broker that it asked last until a request times out, even
         // if that broker is frozen.
         config.set("socket.timeout.ms", "4000");
+        // Or a log would seem to end where an open transaction begins.
+        config.set("isolation.level", "read_uncommitted");
         Self {
             bootstrap: bootstrap.into(),
             admin: Arc::new(config.create().unwrap()),
@@ -152,6 +154,13 @@ impl Kafka {
         self.ask_coordinator(group, |broker| {
             wire::configure_group(broker, group, name, value)
         });
+    }
+
+    /// Whether the broker, which must be the only one, knows a transactional id with this text.
+    pub fn knows_transactional_id(&self, text: &str) -> bool {
+        persist("the broker", || {
+            wire::knows_transactional_id(&self.bootstrap, text)
+        })
     }
 
     fn ask_coordinator<T>(&self, group: &str, ask: impl Fn(&str) -> io::Result<T>) -> T {

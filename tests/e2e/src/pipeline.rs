@@ -99,6 +99,15 @@ impl Pipeline {
         self.set("component", guest(name).to_str())
     }
 
+    pub fn use_transactions(&mut self) -> &mut Self {
+        self.set("processing.guarantee", "exactly-once")
+    }
+
+    pub fn is_exactly_once(&self) -> bool {
+        self.get("processing.guarantee")
+            .is_some_and(|guarantee| guarantee == "exactly-once")
+    }
+
     /// Lets a restart take over from a killed member within seconds.
     pub fn expire_members_quickly(&mut self) -> &mut Self {
         self.set("kafka.session.timeout.ms", "4000")

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 
 use crate::Kafka;
-use crate::wire::{Api, read_frame, write_frame};
+use crate::wire::{Api, exchange, read_frame, write_frame};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -17,6 +17,8 @@ pub enum Fault {
     Swallow,
     /// The broker acts on the request, and its reply vanishes.
     SwallowReply,
+    /// The connection is closed, and the request waits for [`Proxy::release`].
+    Hold,
 }
 
 /// Clients that bootstrap from [`bootstrap`](Self::bootstrap) stay behind the proxy, because it
@@ -33,6 +35,9 @@ struct Shared {
 struct State {
     rules: Vec<Rule>,
     hits: usize,
+    /// Requests by API key, whatever became of them.
+    seen: HashMap<i16, usize>,
+    held: Vec<(SocketAddr, Vec<u8>)>,
     connections: Vec<Weak<TcpStream>>,
 }
 
@@ -41,6 +46,7 @@ struct Rule {
     api: Option<Api>,
     text: String,
     fault: Fault,
+    once: bool,
 }
 
 impl Proxy {
@@ -90,20 +96,25 @@ impl Proxy {
 
     /// As [`fail`](Self::fail), for the requests that hold this text, such as a topic's name.
     pub fn fail_containing(&self, api: Api, text: &str, fault: Fault) {
-        let rule = Rule {
-            api: Some(api),
-            text: text.into(),
-            fault,
-        };
-        self.0.state.lock().unwrap().rules.push(rule);
+        self.add_rule(Some(api), text, fault, false);
+    }
+
+    /// Applies a fault to the next request of one kind.
+    pub fn fail_once(&self, api: Api, fault: Fault) {
+        self.add_rule(Some(api), "", fault, true);
     }
 
     /// Applies a fault to every request: the brokers seem down, or cut off.
     pub fn fail_all(&self, fault: Fault) {
+        self.add_rule(None, "", fault, false);
+    }
+
+    fn add_rule(&self, api: Option<Api>, text: &str, fault: Fault, once: bool) {
         let rule = Rule {
-            api: None,
-            text: String::new(),
+            api,
+            text: text.into(),
             fault,
+            once,
         };
         self.0.state.lock().unwrap().rules.push(rule);
     }
@@ -111,6 +122,18 @@ impl Proxy {
     /// How many requests have met a fault.
     pub fn hits(&self) -> usize {
         self.0.state.lock().unwrap().hits
+    }
+
+    /// How many requests of this kind have come by.
+    pub fn seen(&self, api: Api) -> usize {
+        let state = self.0.state.lock().unwrap();
+        state.seen.get(&(api as i16)).copied().unwrap_or(0)
+    }
+
+    /// Lets the first request that was held reach its broker at last, and returns the reply.
+    pub fn release(&self) -> Vec<u8> {
+        let (broker, request) = self.0.state.lock().unwrap().held.remove(0);
+        exchange(&broker.to_string(), &request).unwrap()
     }
 
     /// Lifts every fault. A client still waits for what was swallowed, until it times out or is
@@ -175,8 +198,8 @@ impl Shared {
             let request = read_frame(&mut from)?;
             let key = i16::from_be_bytes([request[0], request[1]]);
             let id = request[4..8].try_into().unwrap();
-            match self.fault_for(key, &request) {
-                Some(Fault::Disconnect) => return Ok(()),
+            match self.fault_for(key, &request, to.peer_addr()?) {
+                Some(Fault::Disconnect | Fault::Hold) => return Ok(()),
                 Some(Fault::Swallow) => {}
                 fault => {
                     pending.lock().unwrap().insert(id, (key, fault));
@@ -205,14 +228,22 @@ impl Shared {
         }
     }
 
-    fn fault_for(&self, key: i16, request: &[u8]) -> Option<Fault> {
+    fn fault_for(&self, key: i16, request: &[u8], broker: SocketAddr) -> Option<Fault> {
         let mut state = self.state.lock().unwrap();
-        let matches = |rule: &&Rule| {
+        *state.seen.entry(key).or_default() += 1;
+        let matches = |rule: &Rule| {
             rule.api.is_none_or(|api| api as i16 == key)
                 && find(request, rule.text.as_bytes()).is_some()
         };
-        let fault = state.rules.iter().find(matches)?.fault;
+        let index = state.rules.iter().position(matches)?;
+        let fault = state.rules[index].fault;
+        if state.rules[index].once {
+            state.rules.remove(index);
+        }
         state.hits += 1;
+        if fault == Fault::Hold {
+            state.held.push((broker, request.to_vec()));
+        }
         Some(fault)
     }
 

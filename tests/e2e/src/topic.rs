@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use rdkafka::admin::{AlterConfig, NewPartitions, ResourceSpecifier};
+use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::metadata::Metadata;
 use rdkafka::{Offset, TopicPartitionList};
 
@@ -60,6 +61,18 @@ impl Topic {
         (0..self.partitions())
             .map(|partition| self.offsets(partition).end)
             .sum()
+    }
+
+    /// Waits until no open transaction hides any of what has been written so far.
+    pub fn await_stable(&self) {
+        let reader: BaseConsumer = self.kafka.client_config().create().unwrap();
+        for partition in 0..self.partitions() {
+            let end = self.offsets(partition).end;
+            wait_until("the open transactions to end", || {
+                let stable = reader.fetch_watermarks(&self.name, partition, ASK);
+                stable.is_ok_and(|(_, stable)| stable >= end)
+            });
+        }
     }
 
     /// The codec of a partition's first batch, as `compression.type` names it.

@@ -21,8 +21,12 @@ pub enum Api {
     Heartbeat = 12,
     LeaveGroup = 13,
     SyncGroup = 14,
+    AddOffsetsToTxn = 25,
+    EndTxn = 26,
+    TxnOffsetCommit = 28,
     IncrementalAlterConfigs = 44,
     DescribeCluster = 60,
+    ListTransactions = 66,
     ConsumerGroupHeartbeat = 68,
 }
 
@@ -95,6 +99,15 @@ pub(crate) fn configure_group(
     call(broker, Api::IncrementalAlterConfigs, 0, request)?
         .skip(8)
         .error()
+}
+
+/// Whether the broker knows a transactional id that holds this text.
+pub(crate) fn knows_transactional_id(broker: &str, text: &str) -> io::Result<bool> {
+    // The header's tagged fields, two empty filters, and the body's tagged fields.
+    let request = Bytes::default().raw(&[0, 1, 1, 0]);
+    let mut reply = call(broker, Api::ListTransactions, 0, request)?;
+    reply.skip(1 + 4).error()?;
+    Ok(String::from_utf8_lossy(&reply.bytes).contains(text))
 }
 
 /// Stores one record in an uncompressed batch of its own.
@@ -183,11 +196,16 @@ fn call(broker: &str, api: Api, version: i16, body: Bytes) -> io::Result<Reply> 
         .i16(version)
         .i32(0)
         .string("e2e");
+    let bytes = exchange(broker, &request.raw(&body.0).0)?;
+    Ok(Reply { bytes, at: 4 })
+}
+
+/// Sends a request on a connection of its own, and returns the reply.
+pub(crate) fn exchange(broker: &str, request: &[u8]) -> io::Result<Vec<u8>> {
     let mut stream = TcpStream::connect(broker)?;
     stream.set_read_timeout(Some(Duration::from_secs(10)))?;
-    write_frame(&mut stream, &request.raw(&body.0).0)?;
-    let bytes = read_frame(&mut stream)?;
-    Ok(Reply { bytes, at: 4 })
+    write_frame(&mut stream, request)?;
+    read_frame(&mut stream)
 }
 
 pub(crate) fn read_frame(from: &mut impl Read) -> io::Result<Vec<u8>> {

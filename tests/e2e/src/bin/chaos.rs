@@ -8,6 +8,7 @@ use clap::Parser;
 use wasmill_e2e::{Cluster, Disruption, Event, Kafka, Pipeline, Protocol, Run, Signal, wait_until};
 
 const NODES: usize = 3;
+const GUARANTEES: [&str; 2] = ["at-least-once", "exactly-once"];
 const SESSION_SECONDS: u32 = 4;
 /// Some freezes end within a member's or a broker's session, and others outlast it.
 const FREEZE_MILLIS: std::ops::Range<u64> = 1_000..7_000;
@@ -24,6 +25,9 @@ struct Args {
     /// [default: decided by the seed]
     #[arg(long, value_parser = ["eager", "cooperative", "kip848"])]
     protocol: Option<String>,
+    /// [default: decided by the seed]
+    #[arg(long, value_parser = GUARANTEES)]
+    guarantee: Option<String>,
     /// Input records a second
     #[arg(long, default_value_t = 1_000, value_parser = clap::value_parser!(u64).range(1..))]
     rate: u64,
@@ -66,7 +70,9 @@ fn main() -> ExitCode {
         Some(_) => Protocol::Kip848,
         None => drawn,
     };
-    eprintln!("seed {seed}, protocol {protocol:?}");
+    let drawn = GUARANTEES[rng.usize(..GUARANTEES.len())];
+    let guarantee = args.guarantee.as_deref().unwrap_or(drawn);
+    eprintln!("seed {seed}, protocol {protocol:?}, {guarantee}");
 
     let options = Cluster::options()
         .brokers(NODES)
@@ -75,6 +81,7 @@ fn main() -> ExitCode {
     let mut pipeline = Pipeline::on(&Kafka::at(&cluster.bootstrap()), 6, &[]);
     pipeline
         .use_protocol(protocol, SESSION_SECONDS)
+        .set("processing.guarantee", guarantee)
         .set("config.sleep", "2");
     let mut fleet = Fleet {
         members: (0..NODES).map(|_| pipeline.start()).collect(),
@@ -154,9 +161,10 @@ impl Fleet<'_> {
     /// Two brokers that are down or behind at once could lose what Kafka has acknowledged.
     fn await_replicas(&self) {
         let topics = [&self.pipeline.input, &self.pipeline.output];
-        let offsets = self.pipeline.kafka.topic("__consumer_offsets");
+        let internal = ["__consumer_offsets", "__transaction_state"];
+        let internal = internal.map(|name| self.pipeline.kafka.topic(name));
         wait_until("every replica to be in sync", || {
-            topics.into_iter().chain([&offsets]).all(|topic| {
+            topics.into_iter().chain(&internal).all(|topic| {
                 (0..topic.partitions()).all(|p| topic.in_sync_replicas(p).len() == NODES)
             })
         });

@@ -24,3 +24,4 @@ mod starting;
 mod stops;
 mod swaps;
 mod telemetry;
+mod transactions;

@@ -10,6 +10,7 @@
 //! | `route=TOPIC` | writes the record to that topic |
 //! | `emit=N` | writes N copies |
 //! | `big=BYTES` | replaces the value with that many incompressible bytes |
+//! | `sandwich=BYTES` | writes a copy, one as `big` makes it, and another copy |
 //! | `skip` | writes nothing |
 //! | `describe` | replaces the value with JSON that says what the guest saw |
 //!
@@ -74,6 +75,12 @@ pub fn obey(record: &Record) -> Result<Verdict> {
             return Ok(Verdict::Skip);
         }
         ("big", bytes) => return Ok(Verdict::Replace(noise(number(bytes), record.offset()))),
+        ("sandwich", bytes) => {
+            record.emit(Output::new());
+            record.emit(Output::new().value(noise(number(bytes), record.offset())));
+            record.emit(Output::new());
+            return Ok(Verdict::Skip);
+        }
         ("skip", _) => return Ok(Verdict::Skip),
         ("describe", _) => return describe(record).map(Verdict::Replace),
         _ => {}

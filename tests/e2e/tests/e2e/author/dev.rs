@@ -78,6 +78,22 @@ fn samples_and_another_clients_records_are_served_and_the_real_broker_is_left_al
 }
 
 #[test]
+fn an_exactly_once_pipeline_keeps_its_place_when_a_save_restarts_it() {
+    let project = Project::new("puppet", r#"{"input": {"key": "k", "value": "sample"}}"#);
+    let manifest = format!("{MANIFEST}processing.guarantee = \"exactly-once\"");
+    project.save("wasmill.toml", &manifest);
+    let run = project.start(&["dev"]);
+    await_text(&run, "out  k  sample", 1);
+
+    project.save("wasmill.toml", manifest.replace(r#""out""#, r#""renamed""#));
+    await_text(&run, "renamed  k  sample", 1);
+    let input = Kafka::at(&address(&run)).topic("in");
+    input.send([Record::new("k", "last")]);
+    await_text(&run, "renamed  k  last", 1);
+    assert_eq!(run.stop().stdout.matches("  k  sample").count(), 2);
+}
+
+#[test]
 fn each_save_takes_effect_and_a_bad_one_keeps_what_runs() {
     let project = Project::new(
         "puppet",
