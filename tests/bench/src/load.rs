@@ -1,162 +1,183 @@
-//! The records of a workload, and the proof that all of them came out.
+//! The records that go in. They are numbered from 0, and each one follows from its number.
 
-use std::sync::LazyLock;
+use wasmill_e2e::Record;
 
-use wasmill_e2e::{Kafka, Record, Topic, number, unique};
+/// How many digits of a value hold the record's number.
+pub const DIGITS: usize = 10;
+const KEY_DIGITS: usize = 8;
+/// The keys of slow records start here, above all others.
+const SLOW_KEYS: u64 = 10_000_000;
+/// How much text values are drawn from: more than a codec finds repeats in.
+const TEXT_BYTES: usize = 4 << 20;
+const ZIPF_DRAWS: usize = 1 << 16;
 
-const KEYS: u64 = 10_000;
-const DIGITS: usize = 10;
-
-/// Values are cut from this, so that they compress no better than real ones.
-static TEXT: LazyLock<Vec<u8>> = LazyLock::new(|| {
-    let mut rng = fastrand::Rng::with_seed(1);
-    (0..1 << 20).map(|_| rng.alphabetic() as u8).collect()
-});
-
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Load {
-    pub records: u64,
-    pub value_bytes: usize,
+    pub values: Values,
+    pub keys: Keys,
     pub partitions: i32,
+    pub headers: usize,
+    /// The codec of the input's batches.
+    pub codec: &'static str,
     /// One record in this many has a key of its own, and tells the puppet to wait 100 ms.
     pub slow_every: Option<u64>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Values {
+    /// Random letters, so many bytes in all.
+    Text(usize),
+    /// JSON of 1 KiB.
+    Orders,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keys {
+    /// So many, in turn.
+    Even(u64),
+    /// So many, at random, the nth 1/n as often as the first.
+    Zipf(u64),
+    None,
+}
+
+impl Default for Load {
+    fn default() -> Self {
+        Self {
+            values: Values::Text(100),
+            keys: Keys::Even(10_000),
+            partitions: 8,
+            headers: 0,
+            codec: "uncompressed",
+            slow_every: None,
+        }
+    }
+}
+
 impl Load {
-    /// A new topic that holds the records.
-    pub fn fill(&self, kafka: &Kafka) -> Topic {
-        let topic = kafka.create_topic(&unique("input"), self.partitions, &[]);
-        topic.send((0..self.records).map(|n| self.record(n)));
-        topic
+    pub fn value_bytes(&self) -> usize {
+        match self.values {
+            Values::Text(bytes) => bytes,
+            Values::Orders => crate::order::BYTES,
+        }
+    }
+
+    /// About how much a record takes in a batch.
+    pub fn record_bytes(&self) -> usize {
+        self.value_bytes() + 20 + 32 * self.headers
+    }
+
+    pub fn key_count(&self) -> u64 {
+        match self.keys {
+            Keys::Even(count) | Keys::Zipf(count) => count,
+            Keys::None => 0,
+        }
+    }
+}
+
+/// Values that are a fixed head, the record's number, and one of many tails.
+pub struct Texts {
+    pub head: &'static [u8],
+    pub tails: Vec<Vec<u8>>,
+}
+
+impl Texts {
+    pub fn tail(&self, n: u64) -> &[u8] {
+        &self.tails[n as usize % self.tails.len()]
+    }
+}
+
+pub struct Records {
+    pub load: Load,
+    pub values: Texts,
+    headers: Vec<(Vec<u8>, Vec<u8>)>,
+    slow_header: [(Vec<u8>, Vec<u8>); 1],
+    zipf: Vec<u64>,
+}
+
+impl Records {
+    pub fn new(load: Load) -> Self {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut letters =
+            |count| -> Vec<u8> { (0..count).map(|_| rng.alphabetic() as u8).collect() };
+        let values = match load.values {
+            Values::Text(bytes) => Texts {
+                head: b"",
+                tails: (0..TEXT_BYTES / bytes.max(100))
+                    .map(|_| letters(bytes - DIGITS))
+                    .collect(),
+            },
+            Values::Orders => crate::order::plain(),
+        };
+        Self {
+            load,
+            values,
+            headers: (0..load.headers)
+                .map(|i| (format!("header-{i:03}").into(), letters(20)))
+                .collect(),
+            slow_header: [("do".into(), "sleep=100".into())],
+            zipf: match load.keys {
+                Keys::Zipf(count) => zipf(count),
+                _ => Vec::new(),
+            },
+        }
+    }
+
+    pub fn record(&self, n: u64) -> Record {
+        let value = [self.values.head, &digits::<DIGITS>(n), self.values.tail(n)];
+        let headers = self.headers(n).iter().cloned();
+        Record {
+            key: self.key(n).map(|key| key_bytes(key).into()),
+            value: Some(value.concat()),
+            headers: headers.map(|(name, value)| (name, Some(value))).collect(),
+            timestamp: None,
+        }
+    }
+
+    pub fn key(&self, n: u64) -> Option<u64> {
+        match self.load.keys {
+            _ if self.is_slow(n) => Some(SLOW_KEYS + n),
+            Keys::Even(count) => Some(n % count),
+            Keys::Zipf(_) => Some(self.zipf[n as usize % ZIPF_DRAWS]),
+            Keys::None => None,
+        }
+    }
+
+    pub fn headers(&self, n: u64) -> &[(Vec<u8>, Vec<u8>)] {
+        match self.is_slow(n) {
+            true => &self.slow_header,
+            false => &self.headers,
+        }
     }
 
     fn is_slow(&self, n: u64) -> bool {
-        self.slow_every.is_some_and(|every| n.is_multiple_of(every))
-    }
-
-    fn record(&self, n: u64) -> Record {
-        let start = n as usize * self.value_bytes % (TEXT.len() - self.value_bytes);
-        let text = &TEXT[start..][..self.value_bytes - DIGITS];
-        let value = [format!("{n:0DIGITS$}").as_bytes(), text].concat();
-        match self.is_slow(n) {
-            true => Record::new(format!("slow-{n}"), value).with_header("do", "sleep=100"),
-            false => Record::new(format!("key-{}", n % KEYS), value),
-        }
-    }
-
-    /// Panics unless the topic has each record once, intact and in its key's order. Returns when
-    /// each one arrived.
-    pub fn verify(&self, output: &Topic) -> Vec<i64> {
-        let mut check = Check::new(self);
-        let mut arrivals = Vec::new();
-        output.for_each(|mut stored| {
-            arrivals.extend(stored.record.timestamp.take());
-            check.next(&stored);
-        });
-        check.finish();
-        arrivals
+        (self.load.slow_every).is_some_and(|every| n.is_multiple_of(every))
     }
 }
 
-/// Records a second, leaving out the first quarter. Outputs pile up while the producer waits for
-/// its id, and then arrive at once, which would flatter the rate.
-pub fn steady_rate(mut arrivals_ms: Vec<i64>) -> f64 {
-    arrivals_ms.sort_unstable();
-    let (start, end) = (
-        arrivals_ms[arrivals_ms.len() / 4],
-        arrivals_ms[arrivals_ms.len() - 1],
-    );
-    assert!(end > start, "the run was too short to time; raise --scale");
-    let records = arrivals_ms.iter().filter(|&&time| time > start).count();
-    records as f64 * 1000.0 / (end - start) as f64
+pub fn key_bytes(key: u64) -> [u8; KEY_DIGITS] {
+    digits(key)
 }
 
-/// Judges records as they pass: a history of millions would not fit beside what is measured.
-struct Check<'a> {
-    load: &'a Load,
-    seen: Vec<bool>,
+fn digits<const WIDTH: usize>(mut n: u64) -> [u8; WIDTH] {
+    let mut text = [0; WIDTH];
+    for digit in text.iter_mut().rev() {
+        *digit = b'0' + (n % 10) as u8;
+        n /= 10;
+    }
+    text
 }
 
-impl<'a> Check<'a> {
-    fn new(load: &'a Load) -> Self {
-        Self {
-            load,
-            seen: vec![false; load.records as usize],
-        }
-    }
-
-    fn next(&mut self, record: &Record) {
-        let n = number(record);
-        assert_eq!(*record, self.load.record(n), "record {n} changed");
-        assert!(!self.seen[n as usize], "record {n} came out twice");
-        self.seen[n as usize] = true;
-        if let Some(previous) = n.checked_sub(KEYS).filter(|_| !self.load.is_slow(n)) {
-            assert!(
-                self.seen[previous as usize],
-                "record {n} overtook {previous}"
-            );
-        }
-    }
-
-    fn finish(self) {
-        assert_eq!(
-            self.seen.iter().position(|seen| !seen),
-            None,
-            "a record is missing"
-        );
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn check(damage: impl FnOnce(&mut Vec<Record>)) {
-        let load = Load {
-            records: 2 * KEYS,
-            value_bytes: 100,
-            partitions: 1,
-            slow_every: Some(1000),
-        };
-        let mut records = (0..load.records).map(|n| load.record(n)).collect();
-        damage(&mut records);
-        let mut check = Check::new(&load);
-        records.iter().for_each(|record| check.next(record));
-        check.finish();
-    }
-
-    #[test]
-    fn a_burst_at_the_start_does_not_raise_the_rate() {
-        let one_per_ms = (0..1000).map(|time| time.max(200));
-        assert_eq!(steady_rate(one_per_ms.collect()), 1000.0);
-    }
-
-    #[test]
-    fn records_of_different_keys_may_swap() {
-        check(|records| records.swap(1, 2));
-    }
-
-    #[test]
-    #[should_panic(expected = "overtook")]
-    fn catches_a_swap_within_a_key() {
-        check(|records| records.swap(1, 1 + KEYS as usize));
-    }
-
-    #[test]
-    #[should_panic(expected = "missing")]
-    fn catches_a_lost_record() {
-        check(|records| drop(records.pop()));
-    }
-
-    #[test]
-    #[should_panic(expected = "twice")]
-    fn catches_a_duplicate() {
-        check(|records| records.push(records[1].clone()));
-    }
-
-    #[test]
-    #[should_panic(expected = "changed")]
-    fn catches_a_changed_value() {
-        check(|records| records[1].value.as_mut().unwrap()[50] ^= 1);
-    }
+fn zipf(keys: u64) -> Vec<u64> {
+    let mut sum = 0.0;
+    let add = |rank| {
+        sum += 1.0 / rank as f64;
+        sum
+    };
+    let bounds: Vec<f64> = (1..=keys).map(add).collect();
+    let mut rng = fastrand::Rng::with_seed(2);
+    let draw = |_| {
+        let point = rng.f64() * sum;
+        bounds.partition_point(|&bound| bound < point) as u64
+    };
+    (0..ZIPF_DRAWS).map(draw).collect()
 }

@@ -1,95 +1,103 @@
 //! The benchmarks. `docs/performance.md` explains how each figure is taken.
+//!
+//! A workload (`workloads/`) is a list of cases, each a system (`systems/`) doing a job on a load.
+//! `race` times the cases in turns, and `check` judges all that they write.
 
-mod density;
-mod handover;
+mod bench;
+mod check;
+mod docs;
+mod entrant;
+mod feed;
+mod job;
 mod load;
-mod measure;
+mod order;
+mod plot;
+mod race;
 mod report;
-mod throughput;
+mod results;
+mod service;
+mod systems;
+mod workload;
+mod workloads;
 
-use std::cell::LazyCell;
-use std::fs;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::time::Instant;
 
-use anyhow::Result;
-use clap::{Parser, ValueEnum};
-use wasmill_e2e::{Cluster, Kafka, target_dir};
+use anyhow::{Result, ensure};
+use clap::Parser;
+use wasmill_e2e::{target_dir, use_binary};
 
-use crate::throughput::Bench;
+use crate::bench::{Bench, Options};
+use crate::results::Results;
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Workload {
-    /// Values of 100 B through the sandbox, beside a bare relay
-    #[value(name = "forward-100")]
-    Forward100,
-    /// The same with values of 1 KiB
-    #[value(name = "forward-1k")]
-    Forward1k,
-    /// A handler that waits 10 ms, on one partition
-    Wait,
-    /// Values of 100 B with an offset map in every commit, and with none
-    MapCost,
-    /// How long partitions stand still when a member joins or leaves
-    Handover,
-    /// How many unfinished records fit in a commit's metadata
-    MapDensity,
-}
-
-/// Runs wasmill's benchmarks on a broker of their own.
+/// Runs wasmill's benchmarks, and merges the figures into those of earlier runs.
 #[derive(Parser)]
+#[command(after_help = workloads::list())]
 struct Args {
-    /// All of them, if none is named
-    workloads: Vec<Workload>,
-    /// How many times each system is measured
-    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
-    rounds: u32,
-    /// The share of the usual number of records, in percent
-    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u64).range(1..))]
-    scale: u64,
+    /// Workloads and suites; all of them, if none is named
+    workloads: Vec<String>,
+    #[command(flatten)]
+    options: Options,
+    /// The wasmill binary to time, if not the one beside this program
+    #[arg(long, value_name = "PATH")]
+    wasmill: Option<PathBuf>,
+    /// Where the figures are kept, if not in target/bench
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Time nothing: write the kept figures into docs/performance.md and its plot
+    #[arg(long, conflicts_with = "workloads")]
+    docs: bool,
+    /// Time nothing: lint the peers' drivers
+    #[arg(long, exclusive = true)]
+    lint: bool,
 }
 
 fn main() -> Result<()> {
-    let Args {
-        workloads,
-        rounds,
-        scale,
-    } = Args::parse();
-    if cfg!(debug_assertions) {
-        println!("This is the dev profile: its timings say little about a release build.");
+    let args = Args::parse();
+    let out = args.out.unwrap_or_else(|| target_dir().join("bench"));
+    if args.lint {
+        return systems::lint();
     }
-    let cluster = LazyCell::new(|| {
-        Cluster::options()
-            .full_speed()
-            .start()
-            .expect("Kafka starts")
-    });
-    let bench = LazyCell::new(|| Bench {
-        kafka: Kafka::at(&cluster.bootstrap()),
-        rounds,
-        scale,
-    });
+    let mut results = Results::load(&out)?;
+    if args.docs {
+        return docs::refresh(&results);
+    }
+    let workloads = workloads::named(&args.workloads)?;
+    if let Some(path) = args.wasmill {
+        use_binary(path.canonicalize()?);
+    }
+    if cfg!(debug_assertions) {
+        eprintln!("This is the dev profile: its timings say little about a release build.");
+    }
+    let is_trial = !args.options.set.is_empty();
+    let bench = Bench::new(args.options);
+    for workload in &workloads {
+        workload.prepare(&bench)?;
+    }
 
-    let mut results = Vec::new();
-    for workload in if workloads.is_empty() {
-        Workload::value_variants()
-    } else {
-        &workloads
-    } {
-        match workload {
-            Workload::Forward100 => results.extend(bench.forward("forward-100", 100, 2_000_000)),
-            Workload::Forward1k => results.extend(bench.forward("forward-1k", 1024, 500_000)),
-            Workload::Wait => results.extend(bench.wait()),
-            Workload::MapCost => results.extend(bench.map_cost()),
-            Workload::Handover => handover::run(&bench.kafka, rounds),
-            Workload::MapDensity => density::run(),
+    let mut failed = Vec::new();
+    for workload in &workloads {
+        let began = Instant::now();
+        // The harness reports a failure by panicking, and one must not cost all the later figures.
+        match catch_unwind(AssertUnwindSafe(|| workload.run(&bench))) {
+            Ok(rows) if rows.is_empty() => continue,
+            Ok(rows) => results.merge(&workload.name, rows),
+            Err(_) => {
+                failed.push(workload.name.as_str());
+                continue;
+            }
+        }
+        eprintln!("{} took {:.0?}", workload.name, began.elapsed());
+        println!("\n{}", report::markdown(&[workload], &results));
+        if !is_trial {
+            results.save(&out)?;
         }
     }
-
-    if !results.is_empty() {
-        let dir = target_dir().join("bench");
-        fs::create_dir_all(&dir)?;
-        let path = dir.join("results.json");
-        fs::write(&path, serde_json::to_string_pretty(&results)?)?;
-        println!("\nThe medians are in {}", path.display());
+    ensure!(failed.is_empty(), "these failed: {}", failed.join(", "));
+    match is_trial {
+        true => eprintln!("The figures of a run with --set are not kept."),
+        false => eprintln!("The figures are in {}", out.display()),
     }
     Ok(())
 }

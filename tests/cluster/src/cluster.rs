@@ -17,6 +17,7 @@ pub struct Options {
     pub(crate) brokers: usize,
     pub(crate) settings: Vec<(String, String)>,
     pub(crate) full_speed: bool,
+    parent_dir: PathBuf,
 }
 
 impl Default for Options {
@@ -25,6 +26,7 @@ impl Default for Options {
             brokers: 1,
             settings: Vec::new(),
             full_speed: false,
+            parent_dir: env::temp_dir(),
         }
     }
 }
@@ -44,6 +46,12 @@ impl Options {
     /// Gives the JVMs a larger heap and the optimising compiler, for benchmarks.
     pub fn full_speed(mut self) -> Self {
         self.full_speed = true;
+        self
+    }
+
+    /// Puts the brokers' folder in this one, not among the temporary files.
+    pub fn under(mut self, dir: PathBuf) -> Self {
+        self.parent_dir = dir;
         self
     }
 
@@ -80,7 +88,7 @@ impl Cluster {
     ) -> Result<Self> {
         let name = format!("wasmill-kafka-{}-{controller_port}", process::id());
         let mut cluster = Self {
-            dir: env::temp_dir().join(name),
+            dir: options.parent_dir.join(name),
             brokers: options.brokers,
             nodes: Vec::new(),
         };

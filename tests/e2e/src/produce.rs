@@ -1,5 +1,6 @@
 //! Writing records.
 
+use std::slice;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -34,13 +35,13 @@ impl Topic {
         let limit: usize = self.setting("max.message.bytes").parse().unwrap();
         // Twice, because the lengths in front of the value grow with it.
         for _ in 0..2 {
-            let size = wire::batch(record).len();
+            let size = wire::batch(slice::from_ref(record)).len();
             let value = record.value.get_or_insert_default();
             let length = value.len() + limit - size;
             // Random bytes, so that no codec can make room.
             value.resize_with(length, || fastrand::u8(..));
         }
-        assert_eq!(wire::batch(record).len(), limit);
+        assert_eq!(wire::batch(slice::from_ref(record)).len(), limit);
     }
 
     /// A producer to keep, for a trickle of records or for settings of its own.

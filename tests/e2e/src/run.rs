@@ -29,9 +29,16 @@ pub fn target_dir() -> PathBuf {
     profile_dir().parent().unwrap().into()
 }
 
+static BINARY: OnceLock<PathBuf> = OnceLock::new();
+
+/// Makes [`wasmill`] run this binary, not the one of this program's profile.
+pub fn use_binary(path: PathBuf) {
+    BINARY.set(path).expect("no binary is in use yet");
+}
+
 /// The binary, with no arguments yet, and a compile cache that is not the user's.
 pub fn wasmill() -> Command {
-    let binary = profile_dir().join("wasmill");
+    let binary = BINARY.get_or_init(|| profile_dir().join("wasmill"));
     assert!(
         binary.exists(),
         "{} is missing; run `cargo xtask test build`",
@@ -59,6 +66,10 @@ impl Run {
             dir,
             address: OnceLock::new(),
         }
+    }
+
+    pub fn id(&self) -> u32 {
+        self.process.lock().unwrap().id()
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -213,8 +224,7 @@ impl Run {
 
     /// The most memory that it has had resident, while it runs and where there is a `/proc`.
     pub fn peak_rss_bytes(&self) -> Option<u64> {
-        let id = self.process.lock().unwrap().id();
-        let status = fs::read_to_string(format!("/proc/{id}/status")).ok()?;
+        let status = fs::read_to_string(format!("/proc/{}/status", self.id())).ok()?;
         let line = status
             .lines()
             .find_map(|line| line.strip_prefix("VmHWM:"))?;

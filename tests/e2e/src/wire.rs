@@ -1,9 +1,14 @@
 //! A few requests framed by hand, for what librdkafka cannot send or does not show: any header
 //! name, any timestamp, a batch's codec and a commit's metadata as bytes.
 
+pub(crate) mod bulk;
+
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
+use std::slice;
 use std::time::Duration;
+
+use crc::{Crc, Table};
 
 use crate::{Record, StoredCommit};
 
@@ -21,6 +26,7 @@ pub enum Api {
     Heartbeat = 12,
     LeaveGroup = 13,
     SyncGroup = 14,
+    DeleteRecords = 21,
     AddOffsetsToTxn = 25,
     EndTxn = 26,
     TxnOffsetCommit = 28,
@@ -117,7 +123,7 @@ pub(crate) fn produce(
     partition: i32,
     record: &Record,
 ) -> io::Result<()> {
-    let batch = batch(record);
+    let batch = batch(slice::from_ref(record));
     let (no_transaction, all_acks, timeout_ms) = (-1, -1, 30_000);
     let request = Bytes::default()
         .i16(no_transaction)
@@ -156,27 +162,31 @@ pub(crate) fn codec(batches: &[u8]) -> &'static str {
     ["none", "gzip", "snappy", "lz4", "zstd"][usize::from(batches[LOW_BYTE_OF_ATTRIBUTES] & 7)]
 }
 
-pub(crate) fn batch(record: &Record) -> Vec<u8> {
-    // No attributes, and no distance from the batch's timestamp and offset.
-    let mut body = Bytes::default().i8(0).varint(0).varint(0);
-    body = body
-        .field(record.key.as_deref())
-        .field(record.value.as_deref());
-    body = body.varint(record.headers.len() as i64);
-    for (name, value) in &record.headers {
-        body = body.field(Some(name)).field(value.as_deref());
-    }
-    let timestamp = record.timestamp.unwrap_or(-1);
-    let checked = Bytes::default().i16(0).i32(0).i64(timestamp).i64(timestamp);
-    // No producer id, epoch or sequence; one record.
-    let checked = checked
+/// One uncompressed batch, in which every record has the first one's timestamp.
+pub fn batch(records: &[Record]) -> Vec<u8> {
+    static CRC: Crc<u32, Table<16>> = Crc::<u32, Table<16>>::new(&crc::CRC_32_ISCSI);
+    let (count, timestamp) = (records.len() as i32, records[0].timestamp.unwrap_or(-1));
+    let mut checked = Bytes::default().i16(0).i32(count - 1);
+    // No producer id, epoch or sequence.
+    checked = (checked.i64(timestamp).i64(timestamp))
         .i64(-1)
         .i16(-1)
         .i32(-1)
-        .i32(1)
-        .field(Some(&body.0))
-        .0;
-    let crc = crc::Crc::<u32>::new(&crc::CRC_32_ISCSI).checksum(&checked);
+        .i32(count);
+    let mut body = Bytes::default();
+    for (offset, record) in (0..).zip(records) {
+        body.0.clear();
+        // No attributes, and no distance from the batch's timestamp.
+        body = (body.i8(0).varint(0).varint(offset))
+            .field(record.key.as_deref())
+            .field(record.value.as_deref())
+            .varint(record.headers.len() as i64);
+        for (name, value) in &record.headers {
+            body = body.field(Some(name)).field(value.as_deref());
+        }
+        checked = checked.field(Some(&body.0));
+    }
+    let (crc, checked) = (CRC.checksum(&checked.0), checked.0);
     let sized = Bytes::default()
         .i32(-1)
         .i8(2)
@@ -191,11 +201,7 @@ pub(crate) fn batch(record: &Record) -> Vec<u8> {
 }
 
 fn call(broker: &str, api: Api, version: i16, body: Bytes) -> io::Result<Reply> {
-    let request = Bytes::default()
-        .i16(api as i16)
-        .i16(version)
-        .i32(0)
-        .string("e2e");
+    let request = Bytes::header(api, version);
     let bytes = exchange(broker, &request.raw(&body.0).0)?;
     Ok(Reply { bytes, at: 4 })
 }
@@ -224,6 +230,13 @@ pub(crate) fn write_frame(to: &mut impl Write, frame: &[u8]) -> io::Result<()> {
 struct Bytes(Vec<u8>);
 
 impl Bytes {
+    fn header(api: Api, version: i16) -> Self {
+        let correlation_id = 0;
+        (Self::default().i16(api as i16).i16(version))
+            .i32(correlation_id)
+            .string("e2e")
+    }
+
     fn raw(mut self, bytes: &[u8]) -> Self {
         self.0.extend_from_slice(bytes);
         self

@@ -18,7 +18,13 @@ pub fn workspaces() -> Vec<PathBuf> {
         .flatten()
         .flatten();
     let mut dirs: Vec<_> = examples.map(|entry| entry.path()).collect();
-    dirs.extend(["guests/rust", "tests/guests"].map(|dir| root().join(dir)));
+    let others = [
+        "guests/rust",
+        "tests/guests",
+        "tests/bench/guests",
+        "tests/bench/peers/bento/guest",
+    ];
+    dirs.extend(others.map(|dir| root().join(dir)));
     dirs.retain(|dir| dir.join("Cargo.toml").exists());
     dirs.sort();
     dirs

@@ -19,6 +19,7 @@ const STEPS: &[Step] = &[
     ("guests", guests::build),
     ("build", || cargo::build(Profile::Dev)),
     ("clippy", clippy),
+    ("peers", peers),
     ("languages", || conformance("build")),
     ("examples", || conformance("examples")),
     ("suites", suites),
@@ -109,6 +110,11 @@ fn clippy() -> Result<()> {
 fn conformance(command: &str) -> Result<()> {
     let mut conformance = cargo::built("conformance", Profile::Dev);
     run(conformance.envs(wasm_target::environment()?).arg(command))
+}
+
+/// Lints the drivers of the systems that the benchmarks compare wasmill with.
+fn peers() -> Result<()> {
+    run(cargo::built("bench", Profile::Dev).arg("--lint"))
 }
 
 fn suites() -> Result<()> {

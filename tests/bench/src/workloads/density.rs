@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use wasmill_core::OffsetMap;
 
-use crate::report::print_table;
+use crate::results::Row;
 
 /// The broker's default `offset.metadata.max.bytes`.
 const LIMIT: usize = 4096;
@@ -18,13 +18,17 @@ type Size<'a> = &'a dyn Fn(&[Range<i64>]) -> Option<usize>;
 /// The body that Parallel Consumer writes for done ranges, with integers of so many bytes.
 type Body = fn(&[Range<i64>], usize) -> Option<Vec<u8>>;
 
-pub fn run() {
+pub fn run() -> Vec<Row> {
     let patterns = ONE_IN.map(random_holes);
     let row = |name: String, size: Size| {
-        let holes = patterns
-            .iter()
-            .map(|done| holes(most_that_fits(done, size)).to_string());
-        [name].into_iter().chain(holes).collect()
+        let mut row = Row::new(&name);
+        for (n, done) in ONE_IN.iter().zip(&patterns) {
+            row.add(
+                &format!("1 in {n}"),
+                holes(most_that_fits(done, size)) as f64,
+            );
+        }
+        row
     };
     let mut rows = vec![row("wasmill".into(), &|done| Some(ours(done)))];
     for (name, body) in [("bit set", bit_set as Body), ("run length", run_lengths)] {
@@ -38,23 +42,7 @@ pub fn run() {
             }));
         }
     }
-    let header = ONE_IN.map(|n| format!("1 in {n}"));
-    let header: Vec<_> = ["encoding"]
-        .into_iter()
-        .chain(header.iter().map(String::as_str))
-        .collect();
-    print_table(
-        &format!("map-density: unfinished records that fit in {LIMIT} bytes"),
-        &header,
-        &rows,
-    );
-
-    let pattern = random_holes(100);
-    let full = most_that_fits(&pattern, &|done| Some(ours(done)));
-    let bits = (8 * ours(full)) as f64 / holes(full) as f64;
-    println!(
-        "\nAt 1 in 100 a hole takes {bits:.2} bits of metadata, header and text encoding included."
-    );
+    rows
 }
 
 fn ours(done: &[Range<i64>]) -> usize {

@@ -2,20 +2,21 @@
 
 use std::ops::Range;
 use std::thread::{self, sleep};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 use wasmill_e2e::{Kafka, Pipeline, Run, Stored, now_ms, numbered, unique};
 
-use crate::report::{Spread, print_table};
-use crate::throughput::STAMP_ON_ARRIVAL;
+use crate::bench::Bench;
+use crate::entrant::{STAMP_ON_ARRIVAL, delete_topics};
+use crate::results::Row;
 
 const PARTITIONS: i32 = 4;
 /// Just short of the default commit interval, when the most work is waiting to be committed.
 const BEFORE_NEXT_COMMIT: Duration = Duration::from_millis(900);
 const HEARTBEAT: (&str, &str) = ("kafka.heartbeat.interval.ms", "500");
 
-pub fn run(kafka: &Kafka, rounds: u32) {
+pub fn run(bench: &Bench) -> Vec<Row> {
     let protocols: [(&str, &[(&str, &str)]); 3] = [
         ("cooperative", &[HEARTBEAT]),
         (
@@ -28,23 +29,20 @@ pub fn run(kafka: &Kafka, rounds: u32) {
             &[("kafka.group.protocol", "consumer")],
         ),
     ];
-    let row = |(protocol, settings): (&str, _)| {
-        let figures = measure(kafka, settings, rounds).map(|spread| spread.to_string());
-        [&[protocol.into()], &figures[..]].concat()
+    let row = |(protocol, settings)| {
+        let mut row = Row::new(protocol);
+        measure(
+            bench.kafka(),
+            settings,
+            bench.options.rounds.min(3),
+            &mut row,
+        );
+        row
     };
-    print_table(
-        &format!("handover: milliseconds, median (range) of {rounds} rounds"),
-        &[
-            "protocol",
-            "revoke to release",
-            "standstill on a join",
-            "standstill on SIGTERM",
-        ],
-        &protocols.map(row),
-    );
+    protocols.map(row).into()
 }
 
-fn measure(kafka: &Kafka, settings: &[(&str, &str)], rounds: u32) -> [Spread; 3] {
+fn measure(kafka: &Kafka, settings: &[(&str, &str)], rounds: u32, row: &mut Row) {
     let name = unique("bench");
     let input = kafka.create_topic(&format!("{name}.in"), PARTITIONS, &[]);
     let output = kafka.create_topic(&name, PARTITIONS, &[STAMP_ON_ARRIVAL]);
@@ -81,24 +79,24 @@ fn measure(kafka: &Kafka, settings: &[(&str, &str)], rounds: u32) -> [Spread; 3]
         "{tally}"
     );
     let outputs = pipeline.output.read();
-    for topic in [&pipeline.input, &pipeline.output, &pipeline.dead_letters] {
-        topic.delete();
+    delete_topics(&pipeline);
+    for (revoke, release) in revokes.iter().zip(&releases) {
+        row.add(
+            "revoke to release, ms",
+            logged_at(release) - logged_at(revoke),
+        );
     }
-    let time =
-        |line: &Value| humantime::parse_rfc3339(line["timestamp"].as_str().unwrap()).unwrap();
-    let held = |(revoke, release)| {
-        time(release)
-            .duration_since(time(revoke))
-            .unwrap()
-            .as_secs_f64()
-            * 1000.0
-    };
-    let standstills = |windows: Vec<_>| windows.iter().map(|w| longest_gap(&outputs, w)).collect();
-    [
-        revokes.iter().zip(&releases).map(held).collect(),
-        standstills(joins),
-        standstills(leaves),
-    ]
+    for (join, leave) in joins.iter().zip(&leaves) {
+        row.add("standstill on a join, ms", longest_gap(&outputs, join));
+        row.add("standstill on SIGTERM, ms", longest_gap(&outputs, leave));
+    }
+}
+
+/// When a log line was written, in milliseconds since the Unix epoch.
+pub fn logged_at(line: &Value) -> f64 {
+    let time = humantime::parse_rfc3339(line["timestamp"].as_str().unwrap()).unwrap();
+    let since = time.duration_since(SystemTime::UNIX_EPOCH).unwrap();
+    since.as_secs_f64() * 1000.0
 }
 
 /// Runs `work` while every partition gets a record about every 10 ms.

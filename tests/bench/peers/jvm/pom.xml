@@ -1,0 +1,42 @@
+<!-- Names the jars that each driver needs. Nothing is built from it. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>wasmill</groupId>
+  <artifactId>peers</artifactId>
+  <version>0</version>
+  <dependencies>
+    <dependency>
+      <groupId>com.fasterxml.jackson.module</groupId>
+      <artifactId>jackson-module-blackbird</artifactId>
+      <version>2.21.7</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>2.0.17</version>
+    </dependency>
+  </dependencies>
+  <profiles>
+    <profile>
+      <id>Streams</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.kafka</groupId>
+          <artifactId>kafka-streams</artifactId>
+          <version>4.4.0</version>
+        </dependency>
+      </dependencies>
+    </profile>
+    <!-- With the client that it names itself: on that of Kafka 4.4 it processes nothing. -->
+    <profile>
+      <id>Parallel</id>
+      <dependencies>
+        <dependency>
+          <groupId>io.confluent.parallelconsumer</groupId>
+          <artifactId>parallel-consumer-vertx</artifactId>
+          <version>0.5.3.3</version>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
+</project>
