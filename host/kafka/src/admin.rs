@@ -45,14 +45,22 @@ pub struct PartitionHealth {
 
 impl Admin {
     pub fn new(settings: &Settings, group: &str) -> Result<Self> {
-        let client = consumer_client(&settings.admin(group))?;
-        Ok(Self {
+        Ok(Self::on(consumer_client(&settings.admin(group))?, settings))
+    }
+
+    /// For questions about topics alone, from a login that may have no right to any group.
+    pub fn groupless(settings: &Settings) -> Result<Self> {
+        Ok(Self::on(consumer_client(&settings.plain())?, settings))
+    }
+
+    fn on(client: Client, settings: &Settings) -> Self {
+        Self {
             events: Queue::events(&client),
             client,
             brokers: settings.brokers().to_owned(),
             last_trouble: Mutex::default(),
             contact: Mutex::default(),
-        })
+        }
     }
 
     pub fn cluster(&self) -> Result<Cluster> {

@@ -1,11 +1,14 @@
 //! wasmill's Kafka clients, on librdkafka.
 //!
 //! [`Consumer`] and [`Producer`] never block: they wake the thread that made them when they have
-//! something for it. [`Admin`] asks the questions that wait for a broker.
+//! something for it. [`Admin`] asks the questions that wait for a broker. [`Feed`] and
+//! [`Appender`] read and write a fleet's own topics.
 
 mod admin;
+mod appender;
 mod consumer;
 mod embedded;
+mod feed;
 #[allow(unsafe_code)]
 mod ffi;
 mod log;
@@ -17,8 +20,10 @@ mod transactor;
 mod waves;
 
 pub use admin::{Admin, Cluster, PartitionHealth};
+pub use appender::{Appended, Appender};
 pub use consumer::{Consumer, Fetch, GroupEvent};
 pub use embedded::{EmbeddedBroker, Tail};
+pub use feed::{Feed, Item};
 pub use ffi::Generation;
 pub use producer::{Producer, Report, Undelivered};
 pub use settings::Settings;

@@ -54,8 +54,8 @@ impl Subscription {
             || (self.patterns.is_match(topic) && !self.excludes(topic))
     }
 
-    /// Whether the topic is left alone even if the group grants it.
-    pub(crate) fn excludes(&self, topic: &str) -> bool {
+    /// Whether no pattern takes the topic in.
+    fn excludes(&self, topic: &str) -> bool {
         matches!(
             topic,
             "__consumer_offsets" | "__transaction_state" | "__share_group_state"

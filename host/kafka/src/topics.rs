@@ -138,20 +138,31 @@ impl TopicAdmin {
 
     /// Creates a dead-letter topic that takes batches of `max_bytes`, unless it exists by now.
     pub async fn create_dead_letters(&self, name: &str, max_bytes: usize) -> Result<()> {
-        let replicas = self.brokers.clamp(1, 3);
         let retention = DEAD_LETTER_RETENTION_MS.to_string();
         let max_bytes = max_bytes.min(i32::MAX as usize).to_string();
-        let topic = NewTopic::new(name, 1, TopicReplication::Fixed(replicas as i32))
-            .set("cleanup.policy", "delete")
-            .set("retention.ms", &retention)
-            .set("retention.bytes", "-1")
-            .set("max.message.bytes", &max_bytes)
+        let settings = [
+            ("cleanup.policy", "delete"),
+            ("retention.ms", &retention),
+            ("retention.bytes", "-1"),
+            ("max.message.bytes", &max_bytes),
+        ];
+        self.create(name, 1, &settings)
+            .await
+            .context("the dead-letter topic is absent; create it, or name another under [output]")
+    }
+
+    /// Creates a topic with up to three replicas, unless it exists by now.
+    pub async fn create(
+        &self,
+        name: &str,
+        partitions: i32,
+        settings: &[(&str, &str)],
+    ) -> Result<()> {
+        let replicas = self.brokers.clamp(1, 3);
+        let mut topic = NewTopic::new(name, partitions, TopicReplication::Fixed(replicas as i32))
             .set("min.insync.replicas", if replicas == 3 { "2" } else { "1" });
-        let failure = || {
-            format!(
-                "cannot create the dead-letter topic `{name}`; create it, or name another under [output]"
-            )
-        };
+        topic.config.extend(settings);
+        let failure = || format!("cannot create the topic `{name}`");
         let results = self
             .client
             .create_topics([&topic], &options())

@@ -133,8 +133,9 @@ impl Consumer {
                 Some(Event::Log { .. } | Event::Deliveries(_) | Event::Other) => continue,
             };
             let partitions = entries.into_iter().map(|entry| entry.partition);
+            // The group's leader, which may be any client, can grant any topic.
             let partitions = partitions
-                .filter(|p| !self.subscription.excludes(&p.topic))
+                .filter(|p| self.subscription.includes(&p.topic))
                 .collect();
             self.take_rebalance(code, partitions)?;
         }

@@ -9,6 +9,7 @@ mod list;
 mod mock;
 mod produce;
 mod queue;
+mod simple;
 mod transact;
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
@@ -24,6 +25,7 @@ pub use rdkafka::types::RDKafkaErrorCode as Code;
 pub use list::{Entry, List};
 pub use produce::Topic;
 pub use queue::{Event, Queue};
+pub use simple::Reading;
 pub use transact::Generation;
 
 /// A client. Whatever points into one holds a clone, so the client is destroyed last.

@@ -13,7 +13,7 @@ use super::{Client, Error, c_name, check, take_error, text};
 
 /// A producer's handle on a topic, which spares a look-up by name for each message.
 pub struct Topic {
-    ptr: *mut sys::rd_kafka_topic_t,
+    pub(super) ptr: *mut sys::rd_kafka_topic_t,
     client: Client,
 }
 

@@ -54,9 +54,10 @@ impl Queue {
     pub fn events(client: &Client) -> Self {
         // SAFETY: the client is live.
         Self::own(client, unsafe {
-            match client {
-                Client::Consumer(_) => sys::rd_kafka_queue_get_consumer(client.ptr()),
-                _ => sys::rd_kafka_queue_get_main(client.ptr()),
+            // A client with no group has no consumer queue.
+            match sys::rd_kafka_queue_get_consumer(client.ptr()) {
+                queue if queue.is_null() => sys::rd_kafka_queue_get_main(client.ptr()),
+                queue => queue,
             }
         })
     }
@@ -70,7 +71,7 @@ impl Queue {
     }
 
     pub(super) fn own(client: &Client, ptr: *mut sys::rd_kafka_queue_t) -> Self {
-        assert!(!ptr.is_null(), "every consumer has a group");
+        assert!(!ptr.is_null(), "librdkafka has the queue");
         Self {
             ptr,
             waker: None,

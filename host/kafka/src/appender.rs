@@ -1,0 +1,96 @@
+//! Writes single records to chosen partitions, in order.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use rdkafka::error::KafkaError;
+use rdkafka::producer::{BaseRecord, DeliveryResult, ProducerContext, ThreadedProducer};
+use rdkafka::{ClientContext, Message};
+use tokio::sync::oneshot;
+use wasmill_core::{Offset, Partition};
+
+use crate::Settings;
+use crate::settings::explain;
+
+const PROPERTIES: [(&str, &str); 7] = [
+    ("acks", "all"),
+    ("compression.type", "zstd"),
+    // A short-lived client would wait half a second for its producer id. One request at a time
+    // keeps the order as well, though a retry can store a record twice.
+    ("enable.idempotence", "false"),
+    ("max.in.flight", "1"),
+    ("linger.ms", "0"),
+    ("message.timeout.ms", "30000"),
+    ("queue.buffering.max.kbytes", "32768"),
+];
+
+/// Unlike a pipeline's producer, it gives up on a record after 30 s.
+pub struct Appender(Option<ThreadedProducer<Replies>>);
+
+impl Appender {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let mut config = settings.plain();
+        for (name, value) in PROPERTIES {
+            config.set(name, value);
+        }
+        let producer = config.create_with_context(Replies).map_err(explain)?;
+        Ok(Self(Some(producer)))
+    }
+
+    /// Queues the record at once, whether or not the result is awaited. No value is a tombstone.
+    pub fn append(&self, to: &Partition, key: &str, value: Option<&[u8]>) -> Appended {
+        let (reply, delivery) = oneshot::channel();
+        let record = BaseRecord::with_opaque_to(&to.topic, Box::new(reply));
+        let mut record = record.partition(to.index).key(key);
+        record.payload = value;
+        let producer = self.0.as_ref().expect("only dropping takes it");
+        if let Err((error, record)) = producer.send(record) {
+            _ = record.delivery_opaque.send(Err(reason(&error)));
+        }
+        let topic = to.topic.clone();
+        Appended { topic, delivery }
+    }
+}
+
+impl Drop for Appender {
+    /// Closing a client blocks.
+    fn drop(&mut self) {
+        let producer = self.0.take();
+        std::thread::spawn(move || drop(producer));
+    }
+}
+
+/// A record on its way.
+pub struct Appended {
+    topic: Arc<str>,
+    delivery: oneshot::Receiver<Result<Offset, String>>,
+}
+
+impl Appended {
+    /// Waits for the broker to acknowledge it.
+    pub async fn offset(self) -> Result<Offset> {
+        let delivery = self.delivery.await.context("the client has closed");
+        let offset = delivery.and_then(|result| result.map_err(anyhow::Error::msg));
+        offset.with_context(|| format!("cannot write to `{}`", self.topic))
+    }
+}
+
+struct Replies;
+
+impl ClientContext for Replies {}
+
+impl ProducerContext for Replies {
+    type DeliveryOpaque = Box<oneshot::Sender<Result<Offset, String>>>;
+
+    fn delivery(&self, result: &DeliveryResult<'_>, reply: Self::DeliveryOpaque) {
+        _ = reply.send(match result {
+            Ok(message) => Ok(message.offset()),
+            Err((error, _)) => Err(reason(error)),
+        });
+    }
+}
+
+fn reason(error: &KafkaError) -> String {
+    let code = error.rdkafka_error_code();
+    code.map_or_else(|| error.to_string(), |code| code.to_string())
+}
