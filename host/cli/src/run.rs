@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tracing::{error, info};
-use wasmill_runtime::{Host, Manifest, Pipeline, Server, Until};
+use wasmill_runtime::{Host, Manifest, Pipeline, Solo, Until};
 use wasmill_sandbox::EngineConfig;
 
 use crate::progress::Progress;
@@ -80,12 +80,9 @@ pub async fn run(args: Args, progress: Progress) -> Result<()> {
 }
 
 async fn start(args: &Args, host: &Host, manifest: &Manifest) -> Result<Pipeline> {
-    let mut server = None;
+    let solo = Solo::new(&manifest.name);
     if let Some(address) = &args.listen {
-        let address = server
-            .insert(Server::bind(address, &manifest.name).await?)
-            .address();
-        info!(%address, "listening");
+        wasmill_runtime::listen(address, solo.clone()).await?;
     }
     let handler = host.load(manifest).await?;
     let until = if args.until_end {
@@ -94,7 +91,7 @@ async fn start(args: &Args, host: &Host, manifest: &Manifest) -> Result<Pipeline
         Until::Stopped
     };
     let pipeline = host.start(manifest, handler, until).await?;
-    server.inspect(|server| server.show(&pipeline));
+    solo.show(&pipeline);
     Ok(pipeline)
 }
 

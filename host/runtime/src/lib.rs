@@ -25,14 +25,17 @@ mod preflight;
 mod routes;
 mod server;
 mod status;
+mod survey;
 mod text_file;
 mod trial;
 
 pub use host::{Host, Until};
 pub use manifest::Manifest;
+pub use metrics::Metrics;
 pub use pipeline::Pipeline;
-pub use server::Server;
+pub use server::{Solo, Subject, listen};
 pub use status::{PartitionStatus, State, Status, Totals};
+pub use survey::Survey;
 pub use text_file::read_text;
 pub use trial::{Trial, TrialOutcome};
 pub use wasmill_sandbox::{Quota, Tenant, Usage};

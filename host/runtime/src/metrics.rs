@@ -1,9 +1,12 @@
-//! A pipeline's status as OpenMetrics text. The hot path keeps plain counts; series exist only here.
+//! Pipelines' status as OpenMetrics text. The hot path keeps plain counts; series exist only here.
+
+use std::collections::BTreeMap;
+use std::fmt;
 
 use prometheus_client::encoding::text::{encode_eof, encode_registry};
-use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 use wasmill_core::StopCause;
 
@@ -21,16 +24,65 @@ const ERROR_KINDS: [&str; 8] = [
     "refused",
 ];
 
-pub fn encode(status: &Status) -> String {
-    let pipeline = [("pipeline".into(), status.name.clone().into())];
-    let mut registry = Registry::with_prefix_and_labels("wasmill", pipeline.into_iter());
-    register_counters(&mut registry, status);
-    register_gauges(&mut registry, status);
-    let mut text = String::new();
-    encode_registry(&mut text, &registry).expect("a String takes any text");
-    text.push_str(&status.handler_metrics);
-    encode_eof(&mut text).expect("a String takes any text");
-    text
+/// The series of any number of pipelines. Each family is written once, with all of its series.
+#[derive(Default)]
+pub struct Metrics {
+    /// The samples that follow each family's lines of metadata.
+    families: BTreeMap<String, String>,
+}
+
+type Labels<'a> = &'a [(&'static str, &'a str)];
+
+impl Metrics {
+    /// `labels` go before `pipeline` on the host's series.
+    pub fn add_pipeline(&mut self, status: &Status, labels: Labels<'_>) {
+        let labels = [labels, &[("pipeline", &status.name)]].concat();
+        self.add(&labels, |registry| {
+            register_counters(registry, status);
+            register_gauges(registry, status);
+        });
+        self.add_text(&status.handler_metrics);
+    }
+
+    pub fn counter(&mut self, name: &str, help: &str, labels: Labels<'_>, count: f64) {
+        self.add(labels, |r| r.register(name, help, ConstCounter::new(count)));
+    }
+
+    pub fn gauge(&mut self, name: &str, help: &str, labels: Labels<'_>, value: u64) {
+        let gauge = ConstGauge::new(value as i64);
+        self.add(labels, |registry| registry.register(name, help, gauge));
+    }
+
+    fn add(&mut self, labels: Labels<'_>, register: impl FnOnce(&mut Registry)) {
+        let labels = (labels.iter()).map(|&(name, value)| (name.into(), value.to_owned().into()));
+        let mut registry = Registry::with_prefix_and_labels("wasmill", labels);
+        register(&mut registry);
+        let mut text = String::new();
+        encode_registry(&mut text, &registry).expect("a String takes any text");
+        self.add_text(&text);
+    }
+
+    fn add_text(&mut self, text: &str) {
+        let mut metadata = String::new();
+        for line in text.split_inclusive('\n') {
+            if line.starts_with("# HELP") {
+                metadata.clear();
+            }
+            match line.starts_with('#') {
+                true => metadata += line,
+                false => *self.families.entry(metadata.clone()).or_default() += line,
+            }
+        }
+    }
+}
+
+impl fmt::Display for Metrics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (metadata, samples) in &self.families {
+            write!(f, "{metadata}{samples}")?;
+        }
+        encode_eof(f)
+    }
 }
 
 fn register_counters(registry: &mut Registry, Status { totals, .. }: &Status) {

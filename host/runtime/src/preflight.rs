@@ -58,17 +58,7 @@ pub async fn check(
     );
     let admin = Arc::new(Admin::new(&settings, manifest.group())?);
     let cluster = blocking(&admin, Admin::cluster).await?;
-    for (role, topics) in [
-        ("input", subscription.names()),
-        ("output", &manifest.output.topics),
-    ] {
-        for topic in topics {
-            ensure!(
-                cluster.topics.contains_key(topic),
-                "the {role} topic `{topic}` does not exist, or this login may not see it: create it, or correct [{role}] topics"
-            );
-        }
-    }
+    check_topics(manifest, &subscription, &cluster)?;
     let inputs: Vec<String> = cluster
         .topics
         .keys()
@@ -84,13 +74,7 @@ pub async fn check(
     }
     let routes = routes(manifest, &settings, &cluster, &inputs).await?;
 
-    let partitions = |topic: &String| {
-        let name: Arc<str> = topic.as_str().into();
-        cluster.topics[topic]
-            .iter()
-            .map(move |partition| Partition::new(name.clone(), partition.index))
-    };
-    let partitions: Vec<Partition> = inputs.iter().flat_map(partitions).collect();
+    let partitions = input_partitions(&subscription, &cluster);
     let start = manifest.input.start;
     let bounds = blocking(&admin, move |admin| {
         patiently(|| commit_start(admin, &partitions, start))
@@ -108,6 +92,34 @@ pub async fn check(
         routes,
         bounds,
     })
+}
+
+pub fn check_topics(
+    manifest: &Manifest,
+    subscription: &Subscription,
+    cluster: &Cluster,
+) -> Result<()> {
+    for (role, topics) in [
+        ("input", subscription.names()),
+        ("output", &manifest.output.topics),
+    ] {
+        for topic in topics {
+            ensure!(
+                cluster.topics.contains_key(topic),
+                "the {role} topic `{topic}` does not exist, or this login may not see it: create it, or correct [{role}] topics"
+            );
+        }
+    }
+    Ok(())
+}
+
+pub fn input_partitions(subscription: &Subscription, cluster: &Cluster) -> Vec<Partition> {
+    let inputs = (cluster.topics.iter()).filter(|(topic, _)| subscription.includes(topic));
+    let partitions = inputs.flat_map(|(topic, partitions)| {
+        let name: Arc<str> = topic.as_str().into();
+        (partitions.iter()).map(move |partition| Partition::new(name.clone(), partition.index))
+    });
+    partitions.collect()
 }
 
 /// Learns the limits of every topic that is written, and creates the one for dead letters.
@@ -150,11 +162,23 @@ fn commit_start(admin: &Admin, partitions: &[Partition], start: Start) -> Result
     {
         return Ok(());
     }
+    admin.commit_first(&start_offsets(admin, partitions, start)?)
+}
+
+/// Where a group with no commit would begin now.
+pub fn start_offsets(
+    admin: &Admin,
+    partitions: &[Partition],
+    start: Start,
+) -> Result<BTreeMap<Partition, Offset>> {
     // The ends come first: what is written after them is never skipped.
     let logs = complete(admin.logs(partitions)?, partitions)?;
     let mut offsets: BTreeMap<_, Offset> = logs
         .into_iter()
-        .map(|(p, log)| (p, log.offsets.end))
+        .map(|(p, log)| match start {
+            Start::Earliest => (p, log.offsets.start),
+            Start::Latest | Start::At(_) => (p, log.offsets.end),
+        })
         .collect();
     if let Start::At(time) = start {
         let found = complete(
@@ -163,7 +187,7 @@ fn commit_start(admin: &Admin, partitions: &[Partition], start: Start) -> Result
         )?;
         offsets.extend(found.into_iter().filter(|(_, offset)| *offset >= 0));
     }
-    admin.commit_first(&offsets)
+    Ok(offsets)
 }
 
 fn bounds(admin: &Admin, partitions: &[Partition]) -> Result<Bounds> {
@@ -179,7 +203,7 @@ fn bounds(admin: &Admin, partitions: &[Partition]) -> Result<Bounds> {
     Ok(Bounds { logs, backlog })
 }
 
-fn complete<T>(
+pub fn complete<T>(
     answers: BTreeMap<Partition, T>,
     asked: &[Partition],
 ) -> Result<BTreeMap<Partition, T>> {
@@ -192,7 +216,7 @@ fn complete<T>(
     }
 }
 
-fn patiently<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+pub fn patiently<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     let deadline = Instant::now() + PATIENCE;
     loop {
         match attempt() {

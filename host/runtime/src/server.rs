@@ -1,4 +1,4 @@
-//! Serves metrics, health and status over HTTP.
+//! Serves metrics, health and status over HTTP, for one pipeline or for a host of many.
 
 use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
@@ -10,57 +10,93 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Redirect};
 use axum::routing::get;
 use axum::{Json, Router};
+use serde::Serialize;
 use tokio::net::TcpListener;
+use tracing::info;
 
-use crate::{Pipeline, Status, metrics};
+use crate::{Metrics, Pipeline, Status};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-/// Answers from the moment it is bound: alive, but not ready, until it is shown a pipeline.
-#[derive(Clone)]
-pub struct Server {
-    address: SocketAddr,
-    name: String,
-    pipeline: Arc<OnceLock<Pipeline>>,
+/// What a server tells of. Each error is answered with a 503 that gives it.
+pub trait Subject: Clone + Send + Sync + 'static {
+    type Status: Serialize + Send;
+
+    fn status(&self) -> impl Future<Output = Result<Self::Status>> + Send;
+    fn metrics(&self) -> impl Future<Output = Result<Metrics>> + Send;
+    fn check_health(&self) -> impl Future<Output = Result<()>> + Send;
+    fn check_readiness(&self) -> impl Future<Output = Result<()>> + Send;
 }
 
 type Reply<T> = Result<T, (StatusCode, String)>;
 
-impl Server {
+/// Answers from now until the executor ends.
+pub async fn listen<S: Subject>(address: &str, subject: S) -> Result<SocketAddr> {
+    let context =
+        || format!("cannot listen on {address}; give a free address such as 127.0.0.1:9464");
+    let listener = TcpListener::bind(address).await.with_context(context)?;
+    let address = listener.local_addr()?;
+    let routes = Router::new()
+        .route("/", get(async || Redirect::temporary("/status")))
+        .route("/status", get(serve_status::<S>))
+        .route("/metrics", get(serve_metrics::<S>))
+        .route("/healthz", get(serve_health::<S>))
+        .route("/readyz", get(serve_readiness::<S>));
+    tokio::spawn(axum::serve(listener, routes.with_state(subject)).into_future());
+    info!(%address, "listening");
+    Ok(address)
+}
+
+async fn serve_status<S: Subject>(State(subject): State<S>) -> Reply<Json<S::Status>> {
+    subject.status().await.map(Json).map_err(unavailable)
+}
+
+async fn serve_metrics<S: Subject>(State(subject): State<S>) -> Reply<impl IntoResponse> {
+    let metrics = subject.metrics().await.map_err(unavailable)?;
+    Ok(([(CONTENT_TYPE, OPEN_METRICS)], metrics.to_string()))
+}
+
+async fn serve_health<S: Subject>(State(subject): State<S>) -> Reply<&'static str> {
+    subject.check_health().await.map_err(unavailable)?;
+    Ok("ok\n")
+}
+
+async fn serve_readiness<S: Subject>(State(subject): State<S>) -> Reply<&'static str> {
+    subject.check_readiness().await.map_err(unavailable)?;
+    Ok("ok\n")
+}
+
+fn unavailable(reason: anyhow::Error) -> (StatusCode, String) {
+    (StatusCode::SERVICE_UNAVAILABLE, format!("{reason}\n"))
+}
+
+/// A process's only pipeline: alive, but not ready, until it has started.
+#[derive(Clone)]
+pub struct Solo {
+    name: String,
+    pipeline: Arc<OnceLock<Pipeline>>,
+}
+
+impl Solo {
     /// `name` is that of the pipeline to come.
-    pub async fn bind(address: &str, name: &str) -> Result<Self> {
-        let context =
-            || format!("cannot listen on {address}; give a free address such as 127.0.0.1:9464");
-        let listener = TcpListener::bind(address).await.with_context(context)?;
-        let server = Self {
-            address: listener.local_addr()?,
+    pub fn new(name: &str) -> Self {
+        Self {
             name: name.to_owned(),
             pipeline: Arc::default(),
-        };
-        let routes = Router::new()
-            .route("/", get(async || Redirect::temporary("/status")))
-            .route(
-                "/status",
-                get(async |State(server): State<Self>| server.status().await.map(Json)),
-            )
-            .route("/metrics", get(serve_metrics))
-            .route("/healthz", get(serve_health))
-            .route("/readyz", get(serve_readiness));
-        tokio::spawn(axum::serve(listener, routes.with_state(server.clone())).into_future());
-        Ok(server)
-    }
-
-    pub fn address(&self) -> SocketAddr {
-        self.address
+        }
     }
 
     pub fn show(&self, pipeline: &Pipeline) {
         self.pipeline.get_or_init(|| pipeline.clone());
     }
+}
 
-    async fn status(&self) -> Reply<Status> {
+impl Subject for Solo {
+    type Status = Status;
+
+    async fn status(&self) -> Result<Status> {
         match self.pipeline.get() {
-            Some(pipeline) => pipeline.status().await.map_err(unavailable),
+            Some(pipeline) => pipeline.status().await,
             None => Ok(Status {
                 name: self.name.clone(),
                 healthy: true,
@@ -68,31 +104,26 @@ impl Server {
             }),
         }
     }
-}
 
-async fn serve_metrics(State(server): State<Server>) -> Reply<impl IntoResponse> {
-    Ok((
-        [(CONTENT_TYPE, OPEN_METRICS)],
-        metrics::encode(&server.status().await?),
-    ))
-}
-
-async fn serve_health(State(server): State<Server>) -> Reply<&'static str> {
-    if !server.status().await?.healthy {
-        return Err(unavailable(
-            "a partition makes no progress, for no known cause",
-        ));
+    async fn metrics(&self) -> Result<Metrics> {
+        let mut metrics = Metrics::default();
+        metrics.add_pipeline(&self.status().await?, &[]);
+        Ok(metrics)
     }
-    Ok("ok\n")
-}
 
-async fn serve_readiness(State(server): State<Server>) -> Reply<&'static str> {
-    match server.status().await?.ready {
-        true => Ok("ok\n"),
-        false => Err(unavailable("not a working member of the consumer group")),
+    async fn check_health(&self) -> Result<()> {
+        anyhow::ensure!(
+            self.status().await?.healthy,
+            "a partition makes no progress, for no known cause"
+        );
+        Ok(())
     }
-}
 
-fn unavailable(reason: impl std::fmt::Display) -> (StatusCode, String) {
-    (StatusCode::SERVICE_UNAVAILABLE, format!("{reason}\n"))
+    async fn check_readiness(&self) -> Result<()> {
+        anyhow::ensure!(
+            self.status().await?.ready,
+            "not a working member of the consumer group"
+        );
+        Ok(())
+    }
 }

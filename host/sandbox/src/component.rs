@@ -1,8 +1,11 @@
 //! A compiled component that is known to be a handler.
 
+use std::fs;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
+use sha2::{Digest, Sha256};
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{ComponentNamedList, InstancePre, Lift, Lower};
 
@@ -134,6 +137,24 @@ impl std::fmt::Debug for Component {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} {}", self.world.name(), self.digest)
     }
+}
+
+/// Reads a file, unless it is too large to be a component.
+pub fn read_component(path: &Path) -> anyhow::Result<Vec<u8>> {
+    let file = fs::metadata(path).context("check the path, and that it has been built")?;
+    ensure!(file.is_file(), "it is not a file; give a .wasm file's path");
+    check_size(file.len())?;
+    Ok(fs::read(path)?)
+}
+
+/// What [`Component::digest`] would be for these bytes.
+pub fn digest(bytes: &[u8]) -> String {
+    format!("sha256:{}", hash(bytes))
+}
+
+pub(crate) fn hash(bytes: &[u8]) -> String {
+    let hash = Sha256::digest(bytes);
+    hash.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub(crate) fn check_size(bytes: u64) -> anyhow::Result<()> {

@@ -4,10 +4,9 @@ use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
-use std::{env, fs, thread};
+use std::{env, thread};
 
-use anyhow::{Context, ensure};
-use sha2::{Digest, Sha256};
+use anyhow::Context;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
@@ -127,13 +126,8 @@ impl Engine {
 
     /// Reads and compiles a component. Blocks, for seconds if it is large and not cached.
     pub fn load(&self, path: &Path) -> anyhow::Result<Component> {
-        let load = || {
-            let file = fs::metadata(path).context("check the path, and that it has been built")?;
-            ensure!(file.is_file(), "it is not a file; give a .wasm file's path");
-            component::check_size(file.len())?;
-            self.compile(&fs::read(path)?)
-        };
-        load().with_context(|| format!("cannot load the component {}", path.display()))
+        let loaded = component::read_component(path).and_then(|bytes| self.compile(&bytes));
+        loaded.with_context(|| format!("cannot load the component {}", path.display()))
     }
 
     /// Compiles a component and checks that it is a handler. Blocks, as `load` does.
@@ -207,6 +201,5 @@ impl Engine {
 fn identify(bytes: &[u8]) -> anyhow::Result<String> {
     component::check_size(bytes.len() as u64)?;
     component::check_preamble(bytes)?;
-    let digest = Sha256::digest(bytes);
-    Ok(digest.iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(component::hash(bytes))
 }

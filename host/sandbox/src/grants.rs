@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Deserialize;
 
@@ -22,9 +24,32 @@ pub struct Grants {
     pub dirs: BTreeMap<String, PathBuf>,
     /// Named values for each key.
     pub state: bool,
+    /// See [`Grants::add_open_dir`].
+    #[serde(skip)]
+    pub open_dirs: Vec<OpenDir>,
 }
 
+/// Keeps a descriptor from being closed and reused while a path names it.
+#[derive(Clone, Debug)]
+pub struct OpenDir(Arc<OwnedFd>);
+
+impl PartialEq for OpenDir {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for OpenDir {}
+
 impl Grants {
+    /// Grants this very directory, whatever its path comes to name later.
+    pub fn add_open_dir(&mut self, name: String, dir: OwnedFd) {
+        // wasmtime takes only a path, and opens it again for each instance.
+        let path = format!("/dev/fd/{}", dir.as_raw_fd());
+        self.dirs.insert(name, path.into());
+        self.open_dirs.push(OpenDir(Arc::new(dir)));
+    }
+
     /// Makes relative paths relative to `dir`.
     pub fn rebase(&mut self, dir: &Path) {
         for path in self.dirs.values_mut().chain(&mut self.http_ca) {

@@ -6,6 +6,7 @@
 mod bounded;
 mod calls;
 mod causes;
+mod expiry;
 mod inbox;
 mod intake;
 mod notices;
@@ -65,6 +66,7 @@ pub struct Driver {
     routes: Arc<Routes>,
 
     stops_on_bad_map: bool,
+    expiry: Option<expiry::Expiry>,
 
     intake: intake::Intake,
     calls: calls::Calls,
@@ -114,9 +116,13 @@ impl Driver {
             component = handler.component().digest(),
             "starting"
         );
+        let mut core = Core::new(config, fastrand::u64(..), now);
+        if manifest.hosted.is_some_and(|hosted| hosted.paused) {
+            core.pause();
+        }
         Ok(Self {
             name: manifest.name.clone(),
-            core: Core::new(config, fastrand::u64(..), now),
+            core,
             now,
             producer: producer?,
             consumer: Consumer::join(&settings, manifest.group(), subscription.clone())?,
@@ -125,6 +131,7 @@ impl Driver {
             intake: intake::Intake::new(manifest.processing.ordering, now),
             versions: versions::Versions::new(manifest.core_config(cores, true)),
             stops_on_bad_map: manifest.input.bad_map == BadMap::Stop,
+            expiry: manifest.hosted.map(|_| Default::default()),
             calls: calls::Calls::new(handler, routes.clone(), inbox.clone()),
             lateness: outputs::Lateness::new(now),
             transaction: Default::default(),
@@ -245,6 +252,7 @@ impl Driver {
                             warn!(partitions = notices::list(all), "partitions lost")
                         }
                     }
+                    self.note_commits();
                     self.core.handle_rebalance(rebalance);
                 }
                 GroupEvent::Committed(failed, reason) => self.take_commit(&failed, reason),

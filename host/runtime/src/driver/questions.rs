@@ -45,6 +45,7 @@ impl Driver {
 
     pub(super) fn take_starts(&mut self, starts: Vec<(Epoch, Partition, Start)>) {
         for (epoch, partition, start) in starts {
+            self.check_expiry(&partition, &start);
             let until = self
                 .bounded
                 .as_ref()

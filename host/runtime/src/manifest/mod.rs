@@ -18,6 +18,7 @@ use wasmill_core::{BadMap, Batching, Config, OnFailure};
 use wasmill_kafka::{Subscription, check_name};
 use wasmill_sandbox::Grants;
 
+pub use parse::parse;
 pub use values::{Attempts, HoldAfter, Properties, Secret, Start};
 pub use wasmill_core::Guarantee;
 
@@ -25,7 +26,7 @@ const MAX_MEBIBYTES: u64 = 1;
 /// Under exactly-once, readers see nothing until it is committed.
 const TRANSACTION_INTERVAL: Duration = Duration::from_millis(100);
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
     pub name: String,
@@ -51,6 +52,14 @@ pub struct Manifest {
     /// then takes the same steps, with plain writes and commits.
     #[serde(skip)]
     pub feigns_transactions: bool,
+    #[serde(skip)]
+    pub hosted: Option<Hosted>,
+}
+
+/// How a fleet's host starts a pipeline. Such a pipeline ends if it finds that a commit has expired.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hosted {
+    pub paused: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -111,7 +120,7 @@ pub enum Ordering {
     None,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Retry {
     pub attempts: Attempts,
@@ -123,7 +132,7 @@ pub struct Retry {
     pub hold_after: HoldAfter,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Limits {
     #[serde(with = "humantime_serde")]
@@ -198,7 +207,7 @@ impl Manifest {
     fn load_without(path: &Path, ignored: &[&str]) -> Result<Self> {
         let text = crate::read_text("the manifest", path, MAX_MEBIBYTES)?;
         let context = || format!("the manifest {} is not valid", path.display());
-        let mut manifest =
+        let mut manifest: Self =
             parse::parse(&text, ignored, |name| std::env::var(name).ok()).with_context(context)?;
         manifest.validate().with_context(context)?;
         let folder = path.parent().unwrap_or(Path::new(""));

@@ -1,21 +1,19 @@
-//! From a file's text to a [`Manifest`].
+//! From the text of a manifest, or of a file like one, to its values.
 
 use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow};
 use regex::{Captures, Regex};
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
-use super::Manifest;
-
-/// The tables named in `ignored` are left at their defaults, unread.
-pub fn parse(
+/// Fills in each `${VAR}`. The tables named in `ignored` are left at their defaults, unread.
+pub fn parse<T: DeserializeOwned>(
     text: &str,
     ignored: &[&str],
     environment: impl Fn(&str) -> Option<String>,
-) -> Result<Manifest> {
+) -> Result<T> {
     let mut table = DeTable::parse(text).map_err(|error| explain(text, &error, &[]))?;
     for &name in ignored {
         table.get_mut().remove(name);
@@ -44,7 +42,7 @@ pub fn parse(
         }
         keys.push((span, key));
     }
-    Manifest::deserialize(Deserializer::from(table)).map_err(|error| explain(text, &error, &keys))
+    T::deserialize(Deserializer::from(table)).map_err(|error| explain(text, &error, &keys))
 }
 
 fn entries<'a, 'i>(table: &'a mut DeTable<'i>) -> Vec<(String, &'a mut Spanned<DeValue<'i>>)> {

@@ -5,7 +5,7 @@ const LEAST: &str =
 
 fn parse(rest: &str) -> Result<Manifest> {
     let environment = |name: &str| (name == "SET").then(|| "a\"\nb = ${SET}".to_owned());
-    let manifest = parse::parse(&format!("{LEAST}{rest}"), &[], environment)?;
+    let manifest: Manifest = parse::parse(&format!("{LEAST}{rest}"), &[], environment)?;
     manifest.validate().map(|()| manifest)
 }
 
