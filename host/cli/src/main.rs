@@ -8,6 +8,7 @@ mod cases;
 mod compile;
 mod demo;
 mod dev;
+mod fleet;
 mod inspect;
 mod logging;
 mod new;
@@ -15,6 +16,7 @@ mod playground;
 mod progress;
 mod project;
 mod run;
+mod serve;
 mod signals;
 mod summary;
 mod terminal;
@@ -57,6 +59,10 @@ enum Command {
     Dev(dev::Args),
     /// Shows what a component is, and what it needs
     Inspect(inspect::Args),
+    /// Runs the pipelines that tenants deploy, as one host of a fleet
+    Serve(serve::Args),
+    #[command(flatten)]
+    Fleet(fleet::Command),
 }
 
 fn main() -> ExitCode {
@@ -86,10 +92,13 @@ fn execute(cli: Cli) -> Result<()> {
         Command::Test(_) => "warn,wasmill::handler=debug",
         // A dead letter shows its failure, so a line for each attempt would only repeat it.
         Command::Dev(_) => "warn,wasmill::handler=debug,wasmill_runtime::driver::calls=off",
+        Command::Fleet(_) => "off,wasmill_fleet=warn",
         _ => "info",
     };
     let progress = progress::Progress::new();
-    logging::start(cli.log_format, level, progress.clone());
+    if !matches!(cli.command, Command::Serve(_)) {
+        logging::start(cli.log_format, level, progress.clone());
+    }
     let executor = tokio::runtime::Runtime::new()?;
     let result = executor.block_on(async {
         match cli.command {
@@ -100,6 +109,8 @@ fn execute(cli: Cli) -> Result<()> {
             Command::Test(args) => test::run(args).await,
             Command::Dev(args) => dev::run(args).await,
             Command::Inspect(args) => inspect::run(&args),
+            Command::Serve(args) => serve::run(args, cli.log_format).await,
+            Command::Fleet(command) => command.run().await,
         }
     });
     // A question to a broker that is away must not delay the exit.

@@ -1,0 +1,104 @@
+//! The commands with which a tenant uses a fleet.
+
+mod change;
+mod show;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use wasmill_fleet::{Client, Login, TenantName};
+
+const DEFAULT_MANIFEST: &str = "wasmill.toml";
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Puts a new version of a pipeline on a fleet, and waits until it runs
+    Deploy(change::Deploy),
+    /// Shows a tenant's pipelines, and how they stand on its hosts
+    List(show::List),
+    /// Shows a deployed pipeline's versions
+    History(Target),
+    /// Goes back to an earlier version of a deployed pipeline
+    Rollback(change::Rollback),
+    /// Stops calling a deployed pipeline's handler; its partitions stay owned
+    Pause(change::Change),
+    /// Ends a pause
+    Resume(change::Change),
+    /// Takes a pipeline off the fleet, and keeps its offsets
+    Delete(change::Change),
+    /// Shows what a tenant's handlers and hosts have logged
+    Logs(show::Logs),
+}
+
+impl Command {
+    pub async fn run(self) -> Result<()> {
+        match self {
+            Self::Deploy(args) => args.run().await,
+            Self::List(args) => args.run().await,
+            Self::History(target) => show::history(target).await,
+            Self::Rollback(args) => args.run().await,
+            Self::Pause(args) => args.set_paused(true).await,
+            Self::Resume(args) => args.set_paused(false).await,
+            Self::Delete(args) => args.delete().await,
+            Self::Logs(args) => args.run().await,
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Common {
+    /// The tenant, as the operator has named it
+    #[arg(long, env = "WASMILL_TENANT")]
+    tenant: TenantName,
+    /// Kafka's bootstrap servers, over the manifest's
+    #[arg(long, value_name = "HOST:PORT")]
+    brokers: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Common {
+    /// Logs in as the manifest says, or as wasmill.toml does if there is one here.
+    async fn connect(&self, manifest: Option<&Path>) -> Result<(Client, Option<String>)> {
+        let here = Some(Path::new(DEFAULT_MANIFEST)).filter(|path| path.exists());
+        let manifest = manifest.or(here);
+        ensure!(
+            manifest.is_some() || self.brokers.is_some(),
+            "there is no {DEFAULT_MANIFEST} here to say where Kafka is: name a manifest, or give --brokers"
+        );
+        let login = manifest.map(Login::load).transpose()?.unwrap_or_default();
+        let name = login.name.clone();
+        let settings = login.settings(self.brokers.clone())?;
+        Ok((Client::connect(settings, self.tenant.clone()).await?, name))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// A pipeline's name, or its manifest if that ends in .toml [default: wasmill.toml]
+    pipeline: Option<String>,
+    /// A file whose [kafka] table says how to reach the cluster [default: wasmill.toml]
+    #[arg(long, value_name = "FILE")]
+    manifest: Option<PathBuf>,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Target {
+    /// Also returns the pipeline, if one is named or the manifest is one's.
+    async fn connect_loosely(&self) -> Result<(Client, Option<String>)> {
+        let is_manifest = |text: &&str| text.ends_with(".toml");
+        let given = self.pipeline.as_deref();
+        let manifest = given.filter(is_manifest).map(Path::new);
+        let manifest = manifest.or(self.manifest.as_deref());
+        let (client, in_manifest) = self.common.connect(manifest).await?;
+        let named = given.filter(|text| !is_manifest(text)).map(str::to_owned);
+        Ok((client, named.or(in_manifest)))
+    }
+
+    async fn connect(&self) -> Result<(Client, String)> {
+        let (client, name) = self.connect_loosely().await?;
+        Ok((client, name.context("name a pipeline, or its manifest")?))
+    }
+}
