@@ -18,6 +18,8 @@ pub struct Options {
     pub(crate) settings: Vec<(String, String)>,
     pub(crate) full_speed: bool,
     parent_dir: PathBuf,
+    /// Where a single broker listens for clients that log in.
+    pub(crate) logins: Option<SocketAddr>,
 }
 
 impl Default for Options {
@@ -27,6 +29,7 @@ impl Default for Options {
             settings: Vec::new(),
             full_speed: false,
             parent_dir: env::temp_dir(),
+            logins: None,
         }
     }
 }
@@ -53,6 +56,25 @@ impl Options {
     pub fn under(mut self, dir: PathBuf) -> Self {
         self.parent_dir = dir;
         self
+    }
+
+    /// Has a single broker enforce ACLs on these users, who log in at the returned address with
+    /// SASL PLAIN and the password `USER-password`. At its usual address, everything is allowed.
+    pub fn with_logins(mut self, users: &[&str]) -> Result<(Self, SocketAddr)> {
+        let address = *self.logins.insert(loopback(free_port()?));
+        let passwords = users
+            .iter()
+            .map(|user| format!(" user_{user}=\"{user}-password\""));
+        let module = "org.apache.kafka.common.security.plain.PlainLoginModule";
+        let logins = format!("{module} required{};", passwords.collect::<String>());
+        let protocols = "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,LOGINS:SASL_PLAINTEXT";
+        let authorizer = "org.apache.kafka.metadata.authorizer.StandardAuthorizer";
+        let options = (self.set("listener.security.protocol.map", protocols))
+            .set("listener.name.logins.sasl.enabled.mechanisms", "PLAIN")
+            .set("listener.name.logins.plain.sasl.jaas.config", &logins)
+            .set("authorizer.class.name", authorizer)
+            .set("super.users", "User:ANONYMOUS");
+        Ok((options, address))
     }
 
     /// Starts the cluster on free ports and waits until every broker answers.

@@ -110,7 +110,8 @@ impl Node {
         for (id, &port) in (1..).zip(broker_ports) {
             let clients = format!("PLAINTEXT://{}", loopback(port));
             nodes.push(if combined {
-                let listeners = format!("{clients},CONTROLLER://{controller}");
+                let mut listeners = format!("{clients},CONTROLLER://{controller}");
+                listeners.extend(options.logins.map(|address| format!(",LOGINS://{address}")));
                 lay_out_one(id, port, "broker,controller", listeners)?
             } else {
                 lay_out_one(id, port, "broker", clients)?

@@ -11,10 +11,19 @@ const KEYS: u64 = 64;
 impl Pipeline {
     /// Runs `steps` while records, numbered from 0, flow into the input.
     pub fn with_traffic<T>(&self, per_second: u64, steps: impl FnOnce() -> T) -> T {
+        self.with_traffic_from(0, per_second, steps)
+    }
+
+    pub fn with_traffic_from<T>(
+        &self,
+        first: u64,
+        per_second: u64,
+        steps: impl FnOnce() -> T,
+    ) -> T {
         const BURSTS_PER_SECOND: u32 = 50;
         // A retry after a broker's failure must not store an input twice.
         let writer = self.input.writer(&[("enable.idempotence", "true")]);
-        let (burst, mut next) = (per_second.div_ceil(BURSTS_PER_SECOND.into()), 0);
+        let (burst, mut next) = (per_second.div_ceil(BURSTS_PER_SECOND.into()), first);
         let send = || {
             writer.queue(None, numbered(next..next + burst, KEYS));
             next += burst;

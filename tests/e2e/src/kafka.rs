@@ -163,6 +163,16 @@ impl Kafka {
         })
     }
 
+    /// Waits until the group has no members, and deletes it with its commits, as their expiry would.
+    pub fn delete_group(&self, group: &str) {
+        self.ask_coordinator(group, |broker| wire::delete_group(broker, group));
+    }
+
+    /// Adds an ACL to a cluster of one broker. A name that ends in `*` is a prefix.
+    pub fn allow(&self, user: &str, kind: &str, name: &str, operation: &str) {
+        wire::allow(&self.bootstrap, user, kind, name, operation).unwrap();
+    }
+
     fn ask_coordinator<T>(&self, group: &str, ask: impl Fn(&str) -> io::Result<T>) -> T {
         let mut brokers = self.bootstrap.split(',').cycle();
         persist("the group's coordinator", || {

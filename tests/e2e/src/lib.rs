@@ -12,6 +12,7 @@
 //! Everything here panics on failure, and a [`Run`] that is dropped by a panic prints its log.
 
 mod background;
+mod fleet;
 mod history;
 mod kafka;
 mod pipeline;
@@ -24,6 +25,7 @@ mod topic;
 mod wait;
 mod wire;
 
+pub use fleet::{Deployed, Fleet};
 pub use history::{number, numbered, obeying};
 pub use kafka::{Kafka, StoredCommit, unique};
 pub use pipeline::{Pipeline, guest};

@@ -165,15 +165,20 @@ impl Pipeline {
         })
     }
 
-    /// `wasmill run` on a manifest of the settings as they are now.
-    pub fn command(&self) -> Command {
+    /// A manifest of the settings as they are now.
+    pub fn manifest_file(&self) -> PathBuf {
         // A file for each run, as an earlier one may not have read its own yet.
         let manifest = self.dir().join(unique("wasmill")).with_extension("toml");
         fs::write(&manifest, self.manifest_text()).unwrap();
+        manifest
+    }
+
+    /// `wasmill run` on the settings as they are now.
+    pub fn command(&self) -> Command {
         let mut command = wasmill();
         command
             .arg("run")
-            .arg(manifest)
+            .arg(self.manifest_file())
             .args(["--log-format", "json"]);
         command
     }

@@ -30,6 +30,8 @@ pub enum Api {
     AddOffsetsToTxn = 25,
     EndTxn = 26,
     TxnOffsetCommit = 28,
+    CreateAcls = 30,
+    DeleteGroups = 42,
     IncrementalAlterConfigs = 44,
     DescribeCluster = 60,
     ListTransactions = 66,
@@ -114,6 +116,44 @@ pub(crate) fn knows_transactional_id(broker: &str, text: &str) -> io::Result<boo
     let mut reply = call(broker, Api::ListTransactions, 0, request)?;
     reply.skip(1 + 4).error()?;
     Ok(String::from_utf8_lossy(&reply.bytes).contains(text))
+}
+
+pub(crate) fn delete_group(coordinator: &str, group: &str) -> io::Result<()> {
+    let request = Bytes::default().i32(1).string(group);
+    let mut reply = call(coordinator, Api::DeleteGroups, 1, request)?;
+    reply.skip(8).string();
+    reply.error()
+}
+
+/// A name that ends in `*` is a prefix.
+pub(crate) fn allow(
+    broker: &str,
+    user: &str,
+    kind: &str,
+    name: &str,
+    operation: &str,
+) -> io::Result<()> {
+    let code = |codes: &[(&str, i8)], word| codes.iter().find(|(w, _)| *w == word).unwrap().1;
+    let kinds = [("topic", 2), ("group", 3), ("transactional id", 5)];
+    let operations = [
+        ("Read", 3),
+        ("Write", 4),
+        ("Create", 5),
+        ("Describe", 8),
+        ("DescribeConfigs", 10),
+    ];
+    let (literal, prefixed, allowed) = (3, 4, 3);
+    let (name, pattern) = name
+        .strip_suffix('*')
+        .map_or((name, literal), |start| (start, prefixed));
+    let resource = Bytes::default()
+        .i32(1)
+        .i8(code(&kinds, kind))
+        .string(name)
+        .i8(pattern);
+    let from_anywhere = resource.string(format!("User:{user}")).string("*");
+    let request = from_anywhere.i8(code(&operations, operation)).i8(allowed);
+    call(broker, Api::CreateAcls, 1, request)?.skip(8).error()
 }
 
 /// Stores one record in an uncompressed batch of its own.

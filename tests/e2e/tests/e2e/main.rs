@@ -11,6 +11,7 @@ mod compatibility;
 mod crashes;
 mod delivery;
 mod failures;
+mod fleet;
 mod gaps;
 mod harness;
 mod idempotency;
