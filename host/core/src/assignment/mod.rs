@@ -64,6 +64,8 @@ pub struct Assignment<P: Payload> {
     pub in_transaction: bool,
     /// The next commit must include it, even if its progress has not changed.
     pub commit_wanted: bool,
+    /// With the cursor here, it had nothing left to run or commit.
+    idle_at: Option<Offset>,
     /// The driver has been told to drop its state.
     pub forgotten: bool,
     pub finished: Finished,
@@ -153,6 +155,7 @@ impl<P: Payload> Assignment<P> {
             departure: None,
             in_transaction: false,
             commit_wanted: false,
+            idle_at: None,
             forgotten: false,
             finished: Finished::default(),
             starved: None,
@@ -323,6 +326,17 @@ impl<P: Payload> Assignment<P> {
     /// Whether something waits for its commit, which should therefore not wait for the timer.
     pub fn awaits_commit(&self) -> bool {
         self.is_sealed() || self.retracting || (self.is_at_end() && self.unfinished() == 0)
+    }
+
+    /// Notes that it owes no commit.
+    pub fn note_paid_up(&mut self) {
+        let is_idle = self.fetched_any && self.unfinished() == 0 && !self.awaits_verdict();
+        self.idle_at = self.cursor.next().filter(|_| is_idle);
+    }
+
+    /// Whether it is sure to owe no commit, as nothing has happened since it last owed none.
+    pub fn is_idle(&self) -> bool {
+        self.idle_at.is_some() && self.idle_at == self.cursor.next() && !self.commit_wanted
     }
 
     /// Notes that the broker has stored this commit.

@@ -15,7 +15,7 @@ use slab::Slab;
 
 use super::Core;
 use super::outputs::Message;
-use crate::assignment::Results;
+use crate::assignment::{Assignment, Results};
 use crate::status::Finished;
 use crate::{Action, CommitError, Delivery, Epoch, Notice, Partition, Payload, Ticket};
 
@@ -246,7 +246,9 @@ impl<P: Payload> Core<P> {
 
     fn is_time_to_close(&mut self) -> bool {
         let limit = self.commits.map_limit;
-        self.is_due(self.commits.next_routine)
+        // An idle pipeline is not woken for each interval.
+        (!self.assignments.values().all(Assignment::is_idle)
+            && self.is_due(self.commits.next_routine))
             || self.transaction().is_in_the_way()
             || (self.assignments.values_mut())
                 .any(|a| a.awaits_commit() && a.owed_commit(limit).is_some())
@@ -269,6 +271,9 @@ impl<P: Payload> Core<P> {
             "messages must not be committed without their records"
         );
         let has_commit = !self.commits.in_flight.is_empty();
+        if !has_commit {
+            (self.assignments.values_mut()).for_each(Assignment::note_paid_up);
+        }
         let transaction = self.transaction();
         if has_commit {
             transaction.phase = Phase::Committing;

@@ -184,6 +184,20 @@ fn a_call_whose_outputs_cannot_be_written_leaves_no_state_for_the_next() {
 }
 
 #[test]
+fn an_idle_pipeline_sleeps_through_its_commit_intervals() {
+    let config = Config {
+        commit_interval: MILLISECOND,
+        ..exactly_once()
+    };
+    let mut rig = Rig::with(config, "a");
+    rig.serve(SECOND, |_| Forward);
+    assert!(rig.core.wake_at().unwrap() > rig.now + SECOND);
+    rig.write(0, ".");
+    rig.wait(MILLISECOND);
+    assert_eq!(rig.committed(), Some((2, vec![])));
+}
+
+#[test]
 fn a_commit_that_is_owed_is_made_though_nothing_has_changed() {
     let mut rig = stateful("a");
     rig.serve(MINUTE, |_| Forward);

@@ -179,11 +179,11 @@ impl Consumer {
     /// What a transaction shows the group, to have its commits accepted.
     ///
     /// The broker asks only whether that is current, never whether the partitions are the member's.
-    /// A classic client can join a new generation before it is told what it has lost by that, so the
-    /// generation is taken with each step of a rebalance. Under KIP-848 it also moves on with no
-    /// such step, but never past partitions that have not been released.
+    /// A classic client can join a new generation while a revoke drains, and an eager one at any
+    /// time gives up everything by that. So the generation stays as it was when the step was taken.
+    /// Otherwise a new one takes no partition away without a revoke.
     pub fn generation(&mut self) -> Option<Arc<Generation>> {
-        if !self.is_classic && !self.revoke_open {
+        if self.incremental && !self.revoke_open {
             self.note_generation();
         }
         self.generation.clone()
