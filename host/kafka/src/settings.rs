@@ -28,8 +28,8 @@ const CONSUMER_DEFAULTS: &[(&str, &str)] = &[
     ("fetch.wait.max.ms", "100"),
     // An answer is decompressed whole, so its size bounds what prefetching can overshoot by.
     ("fetch.max.bytes", "1048576"),
-    ("queued.max.messages.kbytes", "8192"),
-    ("queued.min.messages", "50000"),
+    ("queued.max.messages.kbytes", "4096"),
+    ("queued.min.messages", "20000"),
 ];
 
 const PRODUCER_DEFAULTS: &[(&str, &str)] = &[

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use integer_encoding::VarInt;
+use integer_encoding::{VarInt, VarIntWriter};
 
 /// A header's name and value.
 pub type Header<'a> = (&'a [u8], Option<&'a [u8]>);
@@ -109,7 +109,9 @@ impl RecordBuilder {
                 .into_iter()
                 .flat_map(|(name, value)| [Some(name), value])
             {
-                bytes.extend(length(field).cast_signed().encode_var_vec());
+                bytes
+                    .write_varint(length(field).cast_signed())
+                    .expect("a Vec takes any bytes");
                 bytes.extend_from_slice(field.unwrap_or_default());
             }
         })

@@ -2,6 +2,8 @@
 
 use std::fmt::Debug;
 use std::sync::Arc;
+
+use integer_encoding::{VarInt, VarIntWriter};
 use std::time::SystemTime;
 
 /// The state of one partition. Calls for one key never overlap.
@@ -123,8 +125,8 @@ impl Values {
 
 impl Named<'_> {
     fn encode(&self, out: &mut Vec<u8>) {
-        let number = |out: &mut Vec<u8>, number| {
-            leb128::write::unsigned(out, number).expect("a Vec takes any bytes");
+        let number = |out: &mut Vec<u8>, number: u64| {
+            out.write_varint(number).expect("a Vec takes any bytes");
         };
         for field in [self.name.as_bytes(), self.value] {
             number(out, field.len() as u64);
@@ -150,8 +152,14 @@ impl<'a> NamedValues<'a> {
         self.filter_map(|named| named.expires_ms).min()
     }
 
+    fn number(&mut self) -> Option<u64> {
+        let (number, read) = u64::decode_var(self.0)?;
+        self.0 = &self.0[read..];
+        Some(number)
+    }
+
     fn field(&mut self) -> Option<&'a [u8]> {
-        let length = leb128::read::unsigned(&mut self.0).ok()?;
+        let length = self.number()?;
         self.0.split_off(..usize::try_from(length).ok()?)
     }
 }
@@ -160,12 +168,10 @@ impl<'a> Iterator for NamedValues<'a> {
     type Item = Named<'a>;
 
     fn next(&mut self) -> Option<Named<'a>> {
-        // Reading a number from nothing would build an `io::Error` at the end of every walk.
-        self.0.first()?;
         Some(Named {
             name: str::from_utf8(self.field()?).ok()?,
             value: self.field()?,
-            expires_ms: Some(leb128::read::unsigned(&mut self.0).ok()?).filter(|at| *at > 0),
+            expires_ms: Some(self.number()?).filter(|at| *at > 0),
         })
     }
 }

@@ -189,7 +189,7 @@ impl<P: Payload> Core<P> {
     /// The watchdog: a partition that has room must be fetched until it is at the end of the log.
     fn watch(&mut self, epoch: Epoch, log_end: Offset) {
         // A client fetches nothing while a revoke is open.
-        let excused = !self.wants_records() || self.group.is_releasing();
+        let excused = !self.wants_records() || self.outputs_full() || self.group.is_releasing();
         let (now, timeout) = (self.now, self.config.stall_timeout);
         let assignment = self.assignment(epoch);
         let next = assignment.cursor.next();

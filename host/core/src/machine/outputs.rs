@@ -149,7 +149,8 @@ impl<P: Payload> Core<P> {
         is_new
     }
 
-    pub(super) fn outputs_full(&self) -> bool {
+    /// Whether runs wait for outputs to be acknowledged.
+    pub fn outputs_full(&self) -> bool {
         self.outbox.bytes >= self.config.output_budget
     }
 

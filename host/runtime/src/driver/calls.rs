@@ -1,8 +1,15 @@
 //! Runs calls on the executor, one task for each run.
+//!
+//! A handler can be so quick that moving its records to another core and back would cost more than
+//! its calls. Then the driver begins each run itself, and passes it on only if it suspends, which
+//! even a spinning guest does within a tick.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+
+use std::task::{Context, Waker};
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use tracing::{Instrument, warn};
@@ -15,9 +22,14 @@ use super::{Driver, Inbox, Input, Live};
 use crate::dead_letter::{Fault, REFUSED};
 use crate::routes::Routes;
 
+/// The most that a quick run takes, for the run and for each record.
+const QUICK_RUN: Duration = Duration::from_micros(20);
+const QUICK_CALL: Duration = Duration::from_micros(1);
+
 pub struct Calls {
     generation: Arc<Generation>,
     stops: HashMap<RunId, Stop>,
+    last_was_quick: bool,
 }
 
 /// What the runs of one component share. A run keeps the generation that it started under.
@@ -35,6 +47,7 @@ pub struct Ended {
     done: Vec<CallResult<Live>>,
     end: End,
     waited: bool,
+    quick: bool,
     partition: Partition,
     /// The offset of the record after `done`.
     next: Option<Offset>,
@@ -49,6 +62,7 @@ impl Calls {
         Self {
             generation: Generation::new(handler, routes, inbox),
             stops: HashMap::default(),
+            last_was_quick: false,
         }
     }
 
@@ -67,16 +81,20 @@ impl Calls {
         self.interrupt_all();
     }
 
-    /// If the run fails, it is checked against the `referee`.
-    pub fn start(&mut self, run: Run<Live>, referee: Option<Handler>) {
+    /// If the run fails, it is checked against the `referee`. Returns whether it has ended already.
+    pub fn start(&mut self, run: Run<Live>, referee: Option<Handler>) -> bool {
         let stop = Stop::default();
         self.stops.insert(run.id, stop.clone());
-        tokio::spawn(
-            self.generation
-                .clone()
-                .run(run, stop, referee)
-                .in_current_span(),
-        );
+        let mut task = Box::pin(self.generation.clone().run(run, stop, referee));
+        // Tenants share the executor's cores by weight, so theirs all run there.
+        let ended = self.last_was_quick
+            && self.handler().tenant().is_none()
+            && (task.as_mut().poll(&mut Context::from_waker(Waker::noop()))).is_ready();
+        if !ended {
+            self.last_was_quick = false;
+            tokio::spawn(task.in_current_span());
+        }
+        ended
     }
 
     pub fn interrupt(&self, id: RunId) {
@@ -134,7 +152,9 @@ impl Generation {
                 self.inbox.send(Input::SlowCall(id, done, slow));
             }
         };
+        let began = Instant::now();
         let mut finish = self.handler.run(run.clone(), &stop, on_slow_call).await;
+        let quick = began.elapsed() <= QUICK_RUN + QUICK_CALL * finish.done.len() as u32;
         let mut finding = None;
         if let Some(referee) = referee {
             let checking = cross_check((&self.handler, &referee), run.clone(), &stop, finish);
@@ -144,6 +164,7 @@ impl Generation {
             done: self.weigh(finish.done, &mut rest),
             end: finish.end,
             waited: finish.waited,
+            quick,
             partition,
             next: rest.first().map(|call| call.record.offset()),
             _run: run,
@@ -190,6 +211,7 @@ impl Driver {
             done,
             end,
             waited,
+            quick,
             partition,
             next,
             generation,
@@ -197,6 +219,7 @@ impl Driver {
             _run,
         } = ended;
         self.calls.stops.remove(&id);
+        self.calls.last_was_quick = quick;
         self.count_refusals(&done);
         let mut blame = |failure: Failure| {
             let cause = failure.kind.name();

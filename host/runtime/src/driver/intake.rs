@@ -64,10 +64,11 @@ impl Driver {
 
     /// When to take more without being woken: the consumer wakes the driver only once it has run dry.
     pub(super) fn next_intake(&self) -> Option<Instant> {
-        let pause = if self.core.has_a_run_queued() {
-            CREEP
-        } else {
-            Duration::ZERO
+        let pause = match self.core.has_a_run_queued() {
+            false => Duration::ZERO,
+            // No partition can run anything until the broker catches up.
+            true if self.core.outputs_full() => return None,
+            true => CREEP,
         };
         (self.intake.unfinished && self.core.wants_records()).then(|| self.intake.last_turn + pause)
     }

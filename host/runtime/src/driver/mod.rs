@@ -1,6 +1,6 @@
 //! The loop that feeds the core from Kafka and the sandbox, and does what it asks.
 //!
-//! It runs on one thread, and never waits for a broker or a guest: calls run on the executor,
+//! It runs on one thread, and never waits for a broker or a slow guest: calls run on the executor,
 //! questions on a pool of threads, and their results come back through the inbox.
 
 mod bounded;
@@ -211,7 +211,10 @@ impl Driver {
         self.check_begun()?;
         let seeking = self.consumer.seek()?;
         while let Some(run) = self.core.poll_run() {
-            self.calls.start(run, self.referee());
+            // Its lanes are best freed before the next run is made, and the next turn is due at once.
+            if self.calls.start(run, self.referee()) {
+                break;
+            }
         }
         let next_wave = self.producer.busy_until(self.now);
         if next_wave.is_none() {
