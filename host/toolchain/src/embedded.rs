@@ -39,8 +39,8 @@ pub fn mirror(folder: &str, to: &Path) -> Result<()> {
     (files.iter()).try_for_each(|(path, text)| write(&to.join(path), text))
 }
 
-pub fn write(path: &Path, text: &str) -> Result<()> {
+pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     (path.parent().map_or(Ok(()), fs::create_dir_all))
-        .and_then(|()| fs::write(path, text))
+        .and_then(|()| fs::write(path, contents))
         .with_context(|| format!("cannot write {}", path.display()))
 }

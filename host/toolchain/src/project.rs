@@ -54,7 +54,7 @@ impl Project {
         let name = name_from(&self.dir);
         let folders = ["template", self.language.layout().template];
         for (path, text) in folders.into_iter().flat_map(embedded::files) {
-            embedded::write(&self.dir.join(path), &text.replace("{{name}}", &name))?;
+            embedded::write(&self.dir.join(path), text.replace("{{name}}", &name))?;
         }
         Ok(())
     }
@@ -64,23 +64,25 @@ impl Project {
         embedded::mirror("wit", &self.work("wit"))
     }
 
-    /// Calls `install` with the text of a list of dependencies, unless it has already succeeded
-    /// with that text and `folder`, which it fills, is still there.
+    /// Calls `install`, unless it has succeeded since these lists of dependencies last changed and
+    /// `folder`, which it fills, is still there.
     pub fn install_if_changed(
         &self,
-        list: &str,
+        lists: &[&str],
         folder: &Path,
-        install: impl FnOnce(&str) -> Result<()>,
+        install: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let Ok(wanted) = fs::read_to_string(self.dir.join(list)) else {
-            return Ok(());
+        let contents = || -> Vec<u8> {
+            let read = |list| fs::read(self.dir.join(list)).unwrap_or_default();
+            lists.iter().flat_map(read).collect()
         };
         let stamp = folder.join(".wasmill-installed");
-        if fs::read_to_string(&stamp).is_ok_and(|installed| installed == wanted) {
+        if fs::read(&stamp).unwrap_or_default() == contents() {
             return Ok(());
         }
-        install(&wanted)?;
-        embedded::write(&stamp, &wanted)
+        install()?;
+        // Read again, as the installer may have written a lock file.
+        embedded::write(&stamp, contents())
     }
 
     pub fn sources(&self) -> Result<Vec<PathBuf>> {

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 /// The programs that the user must have, and how to get them.
 const REMEDIES: &[(&[&str], &str)] = &[
     (&["cargo", "rustc"], "Rust from https://rustup.rs"),
-    (&["go"], "Go 1.24 or later from https://go.dev/dl"),
+    (&["go"], "Go 1.26 or later from https://go.dev/dl"),
     (
         &["node", "npm"],
         "Node.js 20 or later from https://nodejs.org",

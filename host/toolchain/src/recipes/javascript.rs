@@ -16,9 +16,8 @@ const TOOLS: &[&str] = &[
 
 pub fn build(project: &Project) -> Result<Vec<u8>> {
     let packages = project.dir.join("node_modules");
-    project.install_if_changed("package.json", &packages, |_| {
-        run(&mut npm_install(&project.dir))
-    })?;
+    let lists = ["package.json", "package-lock.json"];
+    project.install_if_changed(&lists, &packages, || run(&mut npm_install(&project.dir)))?;
     if project.language == Language::TypeScript {
         run(project.command("node").arg(tsc()?).args(["--project", "."]))
             .context("the handler does not pass the type check")?;

@@ -1,5 +1,7 @@
 //! Python: componentize-py snapshots CPython with the handler's imports loaded.
 
+mod leaks;
+
 use std::fs;
 
 use anyhow::{Context, Result};
@@ -8,6 +10,7 @@ use crate::component::{PER_BATCH, PER_RECORD};
 use crate::project::Project;
 use crate::tools::{from_pypi, pip_install, run};
 
+/// [`leaks`] depends on this very version.
 const COMPONENTIZE: &str = "componentize-py==0.25.1";
 /// The CPython that it embeds.
 const PYTHON: &str = "3.14";
@@ -15,9 +18,11 @@ const PYTHON: &str = "3.14";
 pub fn build(project: &Project) -> Result<Vec<u8>> {
     let environment = project.work("python");
     let packages = environment.join("lib/site-packages");
-    project.install_if_changed("requirements.txt", &packages, |list| {
+    project.install_if_changed(&["requirements.txt"], &packages, || {
         _ = fs::remove_dir_all(&packages);
-        if code_lines(list).next().is_none() {
+        // Only pip need understand it: it also reads UTF-16, as PowerShell writes it.
+        let list = fs::read(project.dir.join("requirements.txt")).unwrap_or_default();
+        if code_lines(&String::from_utf8_lossy(&list)).next().is_none() {
             return Ok(());
         }
         run(pip_install(&packages)
@@ -29,8 +34,7 @@ pub fn build(project: &Project) -> Result<Vec<u8>> {
     fs::create_dir_all(&packages)?;
 
     let source = fs::read(project.dir.join("handler.py"))?;
-    let is_batch = code_lines(&String::from_utf8_lossy(&source))
-        .any(|line| !line.starts_with([' ', '\t']) && line.contains("handle_batch"));
+    let is_batch = code_lines(&String::from_utf8_lossy(&source)).any(binds_handle_batch);
     let tool = from_pypi(COMPONENTIZE)?;
     let componentize = || {
         let mut command = project.command("python3");
@@ -59,7 +63,24 @@ pub fn build(project: &Project) -> Result<Vec<u8>> {
         ])
         .args(["--python-path=.", "--output"])
         .arg(&component))?;
-    Ok(fs::read(component)?)
+    leaks::mend(&fs::read(component)?).context("cannot mend componentize-py's runtime")
+}
+
+/// Whether a line defines, assigns or imports that name at the top level, and does not just
+/// mention it.
+fn binds_handle_batch(line: &str) -> bool {
+    let is_name = |c: char| c.is_alphanumeric() || c == '_';
+    let words: Vec<_> = line
+        .split(|c| !is_name(c))
+        .filter(|w| !w.is_empty())
+        .collect();
+    line.starts_with(is_name)
+        && match words[..] {
+            ["def", "handle_batch", ..] => true,
+            ["handle_batch", ..] => line.contains('='),
+            ["from", ..] => words.contains(&"import") && words.contains(&"handle_batch"),
+            _ => false,
+        }
 }
 
 fn code_lines(text: &str) -> impl Iterator<Item = &str> {
