@@ -1,6 +1,6 @@
 module handlers/unwrap-debezium
 
-go 1.24
+go 1.26
 
 require wasmill v0.0.0
 

@@ -1,5 +1,6 @@
 #include "wasmill.h"
 
+#include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,6 +45,10 @@ host_next(bool answering, int outcome, uintptr_t, uintptr_t, uintptr_t, uintptr_
 HOST("records", "topic") host_topic(wasmill_bytes *result);
 HOST("records", "headers") host_headers(uint32_t index, void *result);
 HOST("records", "header-value") host_header_value(uint32_t index, void *name, size_t, option *result);
+HOST("records", "idempotency-key") host_idempotency_key(uint32_t index, wasmill_bytes *result);
+HOST("state", "get") host_state_get(uint32_t index, void *name, size_t, option *result);
+HOST("state", "set") host_state_set(uint32_t index, void *name, size_t, void *value, size_t, bool, uint64_t ttl_ms);
+HOST("state", "delete") host_state_delete(uint32_t index, void *name, size_t);
 HOST("outputs", "emit")
 host_emit(uint32_t index, bool, void *topic, size_t, int, void *key, size_t, int, void *value, size_t,
           bool, header *headers, size_t, bool, int64_t timestamp);
@@ -149,6 +154,12 @@ wasmill_bytes wasmill_header_value(const wasmill_record *record, const char *nam
   return or_null(value);
 }
 
+const char *wasmill_idempotency_key(const wasmill_record *record) {
+  wasmill_bytes key;
+  host_idempotency_key(record->index, &key);
+  return terminated(key);
+}
+
 #define FIELD(bytes)                                                       \
   !(bytes) ? FIELD_INHERITED : (bytes)->data ? FIELD_BYTES : FIELD_ABSENT, \
       (bytes) ? (bytes)->data : NULL, (bytes) ? (bytes)->size : 0
@@ -162,6 +173,23 @@ void wasmill_emit(const wasmill_record *record, wasmill_output output) {
   }
   host_emit(record->index, output.topic != NULL, SPREAD(wasmill_text(output.topic)), FIELD(output.key),
             FIELD(output.value), output.headers != NULL, headers, count, output.timestamp != 0, output.timestamp);
+}
+
+// State
+
+wasmill_bytes wasmill_state_get(const wasmill_record *record, const char *name) {
+  option value;
+  host_state_get(record->index, SPREAD(wasmill_text(name)), &value);
+  return or_null(value);
+}
+
+void wasmill_state_set(const wasmill_record *record, const char *name, wasmill_bytes value, uint64_t ttl_ms) {
+  assert(ttl_ms > 0 && "0 is not a time to live; to keep a value pass WASMILL_FOREVER");
+  host_state_set(record->index, SPREAD(wasmill_text(name)), SPREAD(value), ttl_ms != WASMILL_FOREVER, ttl_ms);
+}
+
+void wasmill_state_delete(const wasmill_record *record, const char *name) {
+  host_state_delete(record->index, SPREAD(wasmill_text(name)));
 }
 
 // Verdicts

@@ -54,6 +54,24 @@ const char *wasmill_topic(void);
 wasmill_header_list wasmill_headers(const wasmill_record *record);
 // The value of the last header with this name, or null.
 wasmill_bytes wasmill_header_value(const wasmill_record *record, const char *name);
+// A UUID for an Idempotency-Key header: the same on every attempt of this record, and different
+// for any other record or pipeline.
+const char *wasmill_idempotency_key(const wasmill_record *record);
+
+// State
+
+// Named values that belong to a record's key. They need `state = true` under [allow]. Writes are
+// seen at once, and kept only if the record succeeds. A use for a record with no key rejects it.
+
+// The time to live of a value that stays until it is deleted.
+#define WASMILL_FOREVER UINT64_MAX
+
+// Null if it was never set, was deleted or has expired.
+wasmill_bytes wasmill_state_get(const wasmill_record *record, const char *name);
+// Null bytes are an empty value. `ttl_ms` must not be 0, which means "forever" in some libraries and
+// "now" in others.
+void wasmill_state_set(const wasmill_record *record, const char *name, wasmill_bytes value, uint64_t ttl_ms);
+void wasmill_state_delete(const wasmill_record *record, const char *name);
 
 // Outputs
 

@@ -1,3 +1,3 @@
 module wasmill
 
-go 1.24
+go 1.26

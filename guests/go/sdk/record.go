@@ -67,6 +67,13 @@ func (record *Record) Header(name string) []byte {
 	return abi.Call[abi.Option](func(result unsafe.Pointer) { abi.HeaderValue(record.index, name, result) }).Bytes()
 }
 
+// IdempotencyKey returns a UUID for an Idempotency-Key header: the same on every attempt of this
+// record, and different for any other record or pipeline.
+func (record *Record) IdempotencyKey() string {
+	defer abi.Release()
+	return abi.Call[abi.List](func(result unsafe.Pointer) { abi.IdempotencyKey(record.index, result) }).String()
+}
+
 // Forward emits the record as it is. It is for batches: outside them, return Forward().
 func (record *Record) Forward() { abi.Forward(record.index) }
 

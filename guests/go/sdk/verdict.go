@@ -1,6 +1,9 @@
 package wasmill
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Verdict says what becomes of a record. It follows anything that the handler emitted. The zero
 // Verdict goes only with an error.
@@ -46,6 +49,9 @@ type failure struct {
 	kind  failureKind
 	delay time.Duration
 }
+
+// Error has a text even for Reject(nil).
+func (f *failure) Error() string { return fmt.Sprint(f.error) }
 
 func (f *failure) Unwrap() error { return f.error }
 

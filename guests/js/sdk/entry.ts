@@ -38,7 +38,7 @@ export function runBatch(load: Load<Record[]>, inputs: wit.Input[]): wit.Acknowl
     const records = inputs.map((input, index) => new Record(input, index));
     const answer = settle(loaded(load), records);
     if (!(answer instanceof Acknowledgement)) return { done: 0, failure: wrongAnswer(answer, "acknowledge(count)") };
-    return { done: answer.done, failure: answer.failure === undefined ? null : toFailure(answer.failure) };
+    return { done: answer.done, failure: answer.failure ? toFailure(answer.failure) : null };
   } catch (error) {
     // A thrown rejection does not say whose it is. As an exception it makes the host split the batch.
     const anonymous = error instanceof Reject && inputs.length > 1;

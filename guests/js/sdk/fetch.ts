@@ -2,6 +2,7 @@
 // the host runs other keys meanwhile.
 
 import { exchange, splitUrl, type Reply } from "./http.ts";
+import { parseJson } from "./json.ts";
 import { TextDecoder, toBytes, type Bytes } from "./text.ts";
 
 type HeadersInit = Iterable<[string, string]> | { [name: string]: string };
@@ -77,7 +78,7 @@ export class Response {
   }
 
   async json(): Promise<any> {
-    return JSON.parse(await this.text());
+    return parseJson(await this.text());
   }
 }
 

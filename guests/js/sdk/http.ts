@@ -2,6 +2,7 @@
 
 import { handle } from "wasi:http/outgoing-handler@0.2.12";
 import { Fields, OutgoingBody, OutgoingRequest, type IncomingResponse } from "wasi:http/types@0.2.12";
+import { consume, readToEnd } from "./streams.ts";
 import { fromBinary, toBinary } from "./text.ts";
 
 export interface Reply {
@@ -9,9 +10,6 @@ export interface Reply {
   headers: [string, string][];
   body: Uint8Array<ArrayBuffer>;
 }
-
-/** What an import throws. */
-type Thrown = { payload?: { tag: string; val?: Partial<Disposable> } };
 
 /** The host owns the connection, and the length is that of the body. */
 const SET_FOR_US = ["host", "connection", "content-length"];
@@ -70,21 +68,7 @@ function readReply(response: IncomingResponse): Reply {
   using fields = response.headers();
   using incoming = response.consume();
   using stream = incoming.stream();
-  const chunks: Uint8Array[] = [];
-  try {
-    for (;;) chunks.push(stream.blockingRead(65536n));
-  } catch (error) {
-    if (consume(error) !== "closed") throw { payload: { tag: "HTTP-response-incomplete" } };
-  }
-  const body = new Uint8Array(chunks.reduce((length, chunk) => length + chunk.length, 0));
-  chunks.reduce((at, chunk) => (body.set(chunk, at), at + chunk.length), 0);
+  const body = readToEnd(stream, "HTTP-response-incomplete");
   const headers = fields.entries().map(([name, value]): [string, string] => [name, toBinary(value)]);
   return { status: response.status(), headers, body };
-}
-
-/** Names an import's error, and closes the handle that it may hold. */
-function consume(error: unknown): string | undefined {
-  const { payload } = error as Thrown;
-  payload?.val?.[Symbol.dispose]?.();
-  return payload?.tag;
 }

@@ -3,6 +3,8 @@
 import * as outputs from "wasmill:handler/outputs@0.1.0";
 import * as records from "wasmill:handler/records@0.1.0";
 import type { Input } from "wasmill:handler/types@0.1.0";
+import { parseJson } from "./json.ts";
+import { State } from "./state.ts";
 import { toBytes, toText, type Bytes } from "./text.ts";
 import { forward, Reject, replace, type Verdict } from "./verdict.ts";
 
@@ -71,6 +73,19 @@ export class Record {
     return records.headers(this.#index);
   }
 
+  /** Needs `state = true` under `[allow]`. Using it for a record with no key rejects the record. */
+  get state(): State {
+    return new State(this.#index);
+  }
+
+  /**
+   * A UUID for an `Idempotency-Key` header: the same on every attempt of this record, and different
+   * for any other record or pipeline.
+   */
+  get idempotencyKey(): string {
+    return records.idempotencyKey(this.#index);
+  }
+
   /** The value of the last header with this name. */
   header(name: Bytes): Uint8Array | null {
     return records.headerValue(this.#index, toBytes(name));
@@ -89,7 +104,7 @@ export class Record {
   json<T = any>(): T | undefined {
     const text = this.text();
     try {
-      return text === null ? undefined : JSON.parse(text);
+      return text === null ? undefined : parseJson(text);
     } catch (error) {
       throw new Reject(`the value is not the JSON expected: ${error}`);
     }

@@ -4,6 +4,7 @@ import { getRandomBytes, getRandomU64 } from "wasi:random/random@0.2.12";
 import { clearTimeout, Promise, queueMicrotask, setTimeout } from "./events.ts";
 import { fetch, Headers } from "./fetch.ts";
 import { log } from "./host.ts";
+import { bigintToJson } from "./json.ts";
 import { TextDecoder, TextEncoder } from "./text.ts";
 
 export const console = { ...log, log: log.info };
@@ -26,5 +27,6 @@ export const crypto = {
 // The engine's own generator is seeded during the build, so every instance would repeat it.
 Math.random = () => Number(getRandomU64() >> 11n) / 2 ** 53;
 
+Object.assign(BigInt.prototype, { toJSON: bigintToJson });
 Object.assign(globalThis, { console, crypto, fetch, Headers, TextDecoder, TextEncoder });
 Object.assign(globalThis, { Promise, queueMicrotask, setTimeout, clearTimeout });

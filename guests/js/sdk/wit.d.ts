@@ -37,6 +37,14 @@ declare module "wasmill:handler/records@0.1.0" {
   export function topic(): string;
   export function headers(index: number): Header[];
   export function headerValue(index: number, name: Uint8Array): Uint8Array | null;
+  export function idempotencyKey(index: number): string;
+}
+
+declare module "wasmill:handler/state@0.1.0" {
+  function get(index: number, name: string): Uint8Array | null;
+  function set(index: number, name: string, value: Uint8Array, ttlMs: bigint | null): void;
+  function remove(index: number, name: string): void;
+  export { get, set, remove as delete };
 }
 
 declare module "wasmill:handler/outputs@0.1.0" {
@@ -83,6 +91,16 @@ declare module "wasi:clocks/monotonic-clock@0.2.12" {
   }
   export function now(): bigint;
   export function subscribeInstant(when: bigint): Pollable;
+}
+
+declare module "wasi:filesystem/preopens@0.2.12" {
+  type Flags = { [name: string]: boolean };
+  export interface Descriptor extends Disposable {
+    openAt(pathFlags: Flags, path: string, openFlags: Flags, flags: Flags): Descriptor;
+    readViaStream(offset: bigint): Disposable & { blockingRead(most: bigint): Uint8Array };
+    readDirectory(): Disposable & { readDirectoryEntry(): { name: string } | null };
+  }
+  export function getDirectories(): [Descriptor, string][];
 }
 
 declare module "wasi:http/types@0.2.12" {

@@ -8,6 +8,7 @@ within what the manifest grants.
 from . import log, metrics
 from ._record import Header, Record, map_json
 from ._settings import config, secret
+from ._state import State
 from ._text import Bytes
 from ._verdict import (
     Acknowledgement,
@@ -28,6 +29,7 @@ __all__ = [
     "Record",
     "Reject",
     "Retry",
+    "State",
     "Verdict",
     "acknowledge",
     "config",

@@ -1,6 +1,7 @@
 """The record that a handler is given."""
 
 import json
+import operator
 from collections.abc import Callable, Iterable
 from types import EllipsisType
 from typing import Any, NamedTuple
@@ -8,12 +9,9 @@ from typing import Any, NamedTuple
 from wit_world.imports import outputs, records
 from wit_world.imports import wasmill_handler_types as types
 
-from ._text import Bytes, to_bytes
+from ._state import State
+from ._text import Bytes, to_bytes, to_json, to_text
 from ._verdict import Reject, Verdict, forward, replace
-
-_to_json = json.JSONEncoder(
-    ensure_ascii=False, allow_nan=False, separators=(",", ":")
-).encode
 
 
 class Header(NamedTuple):
@@ -54,6 +52,23 @@ class Record:
         """All headers, in order."""
         return [Header(h.name, h.value) for h in records.headers(self._index)]
 
+    @property
+    def state(self) -> State:
+        """Needs `state = true` under `[allow]`.
+
+        Using it for a record with no key rejects the record.
+        """
+        return State(self._index)
+
+    @property
+    def idempotency_key(self) -> str:
+        """A UUID for an `Idempotency-Key` header.
+
+        It is the same on every attempt of this record, and different for any other record or
+        pipeline.
+        """
+        return records.idempotency_key(self._index)
+
     def header(self, name: Bytes) -> bytes | None:
         """The value of the last header with this name."""
         return records.header_value(self._index, to_bytes(name))
@@ -87,6 +102,8 @@ class Record:
         All that is left out is the input's. A key or value of None is null. `topic` is one of
         the manifest's output topics, and `headers` take the place of the input's.
         """
+        topic = None if topic is None else to_text(topic)
+        timestamp = None if timestamp is None else operator.index(timestamp)
         lowered = None if headers is None else [_header(*pair) for pair in headers]
         output = outputs.Output(topic, _field(key), _field(value), lowered, timestamp)
         outputs.emit(self._index, output)
@@ -126,4 +143,4 @@ def map_json(record: Record, convert: Callable[[Any], object]) -> Verdict:
             "map_json's function returned None; "
             "to drop a record return skip() or tombstone() from the handler"
         )
-    return replace(_to_json(converted))
+    return replace(to_json(converted))

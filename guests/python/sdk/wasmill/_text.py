@@ -1,7 +1,11 @@
 """Conversions that the bindings would trap on, rather than raise, if they were left out."""
 
+import json
+
 Bytes = bytes | bytearray | memoryview | str
 """A string stands for its UTF-8."""
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
 
 def to_bytes(data: Bytes) -> bytes:
@@ -15,3 +19,8 @@ def to_bytes(data: Bytes) -> bytes:
 def to_text(value: object) -> str:
     """Like `str`, with no lone surrogate."""
     return str(value).encode(errors="backslashreplace").decode()
+
+
+def to_json(value: object) -> bytes:
+    # A lone surrogate has no UTF-8, and its backslash form is its JSON escape.
+    return _ENCODER.encode(value).encode(errors="backslashreplace")

@@ -34,6 +34,18 @@ func Headers(index uint32, result unsafe.Pointer)
 //go:wasmimport wasmill:handler/records@0.1.0 header-value
 func HeaderValue(index uint32, name string, result unsafe.Pointer)
 
+//go:wasmimport wasmill:handler/records@0.1.0 idempotency-key
+func IdempotencyKey(index uint32, result unsafe.Pointer)
+
+//go:wasmimport wasmill:handler/state@0.1.0 get
+func GetState(index uint32, name string, result unsafe.Pointer)
+
+//go:wasmimport wasmill:handler/state@0.1.0 set
+func SetState(index uint32, name string, value, valueLen uint32, expires bool, ttlMs int64)
+
+//go:wasmimport wasmill:handler/state@0.1.0 delete
+func DeleteState(index uint32, name string)
+
 //go:wasmimport wasmill:handler/outputs@0.1.0 forward
 func Forward(index uint32)
 
