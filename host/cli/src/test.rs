@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use wasmill_sandbox::Engine;
 
-use crate::cases::{self, CaseFile};
+use crate::cases::{self, CaseFile, States};
 use crate::logging::printable;
 use crate::project::Project;
 use crate::terminal::say;
@@ -32,10 +32,10 @@ pub async fn run(Args { project, update }: Args) -> Result<()> {
     let component = Engine::new(Default::default())?.load(&manifest.component)?;
 
     let unmet = if update { "updated" } else { "FAILED" };
-    let mut revisions = Vec::new();
+    let (mut states, mut revisions) = (States::default(), Vec::new());
     for entry in &file.entries {
         let case = &entry.case;
-        let outcome = cases::trial(case, &manifest, &component).await;
+        let outcome = cases::trial(case, &manifest, &component, &mut states).await;
         let outcome = outcome.with_context(|| entry.place.clone())?;
         let expected = case.expectations();
         let found = cases::revise(case, &outcome, &manifest.output.topics);

@@ -28,6 +28,10 @@ pub enum Pattern {
 pub struct Bytes(Pattern);
 
 impl Bytes {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(Pattern::spell(Some(bytes), false))
+    }
+
     pub fn get(&self) -> Option<&[u8]> {
         self.0.literal()
     }

@@ -74,6 +74,9 @@ impl CaseFile {
                     Some(&new.http).filter(|http| !http.is_empty()),
                 )?;
             }
+            if new.expect_state != case.expect_state {
+                set(&mut object, "expect-state", new.expect_state.as_ref())?;
+            }
             text.extend([&self.text[copied..span.start], &object]);
             copied = span.end;
         }
@@ -100,9 +103,14 @@ fn read(path: &Path) -> Result<String> {
 fn explain(place: &str, error: &serde_json::Error) -> anyhow::Error {
     let (text, column) = (error.to_string(), error.column());
     let message = text.trim_end_matches(&format!(" at line 1 column {column}"));
-    match error.is_eof() {
-        true => anyhow!("{place}: the line ends before its JSON does; write each case on one line"),
-        false => anyhow!("{place}:{column}: {message}"),
+    if error.is_eof() {
+        anyhow!("{place}: the line ends before its JSON does; write each case on one line")
+    } else if message == "trailing characters" {
+        anyhow!(
+            "{place}:{column}: text follows the case; give each case a line, ended by LF or CRLF"
+        )
+    } else {
+        anyhow!("{place}:{column}: {message}")
     }
 }
 

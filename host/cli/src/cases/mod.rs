@@ -9,6 +9,7 @@ mod diff;
 mod file;
 mod revise;
 mod shapes;
+mod state;
 mod trial;
 
 use std::collections::BTreeMap;
@@ -24,11 +25,13 @@ use self::bytes::{Bytes, Pattern};
 pub use self::diff::diff;
 pub use self::file::CaseFile;
 pub use self::revise::revise;
-use self::shapes::{Cause, Time, given};
+use self::shapes::{Cause, Span, Time, given};
+use self::state::Named;
+pub use self::state::States;
 pub use self::trial::{stand_in_settings, trial};
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Case {
     pub name: Option<String>,
     #[serde(deserialize_with = "shapes::one_or_more")]
@@ -43,16 +46,24 @@ pub struct Case {
     secrets: BTreeMap<String, String>,
     #[serde(default)]
     config: BTreeMap<String, String>,
+    /// How much time passes first.
+    after: Option<Span>,
+    #[serde(default)]
+    state: Vec<Named<Bytes>>,
+    expect_state: Option<Vec<Named<Pattern>>>,
 }
 
 /// The parts of a case that say what should happen.
 #[derive(PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub struct Expectations {
     expect: Vec<Output>,
     #[serde(skip_serializing_if = "Option::is_none")]
     fails: Option<Failure>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     http: Vec<Exchange>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expect_state: Option<Vec<Named<Pattern>>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -139,6 +150,7 @@ impl Case {
             expect: self.expect.clone(),
             fails: self.fails.clone(),
             http: self.http.clone(),
+            expect_state: self.expect_state.clone(),
         }
     }
 

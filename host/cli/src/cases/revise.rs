@@ -6,7 +6,7 @@ use wasmill_sandbox::{self as sandbox, FailureKind, StubRequest};
 use super::bytes::Pattern;
 use super::shapes::{Cause, Time};
 use super::trial::Outcome;
-use super::{Case, Exchange, Expectations, Failure, Output, Request};
+use super::{Case, Exchange, Expectations, Failure, Output, Request, state};
 
 /// `topics` are the manifest's output topics.
 pub fn revise(case: &Case, outcome: &Outcome, topics: &[String]) -> Expectations {
@@ -44,6 +44,8 @@ pub fn revise(case: &Case, outcome: &Outcome, topics: &[String]) -> Expectations
         expect: outputs.collect(),
         fails,
         http: outcome.requests.iter().enumerate().map(exchange).collect(),
+        expect_state: (case.expect_state.as_ref())
+            .map(|expected| state::revise(expected, case, &outcome.state)),
     }
 }
 

@@ -1,6 +1,7 @@
 //! The values in a case that take more than one form, or only some of a type's values.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{Error, IntoDeserializer, MapAccess, SeqAccess, Visitor};
@@ -120,6 +121,27 @@ impl From<Time> for Value {
             Time::Exactly(time) => time.into(),
             Time::Any => json!({"any": true}),
         }
+    }
+}
+
+/// A length of time, spelled as in a manifest.
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(try_from = "Value", into = "String")]
+pub struct Span(pub Duration);
+
+impl TryFrom<Value> for Span {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        let time = value.as_str().map(humantime::parse_duration);
+        (time.and_then(Result::ok).map(Self))
+            .ok_or_else(|| format!(r#"{value} is not a length of time, such as "90s" or "2h""#))
+    }
+}
+
+impl From<Span> for String {
+    fn from(span: Span) -> Self {
+        humantime::format_duration(span.0).to_string()
     }
 }
 

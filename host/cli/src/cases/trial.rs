@@ -6,9 +6,11 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Result, bail, ensure};
 use wasmill_record::{Outputs, Record};
 use wasmill_runtime::Manifest;
-use wasmill_sandbox::{Component, End, Failure, Handler, Run, Settings, Stop, StubRequest};
+use wasmill_sandbox::{
+    Component, End, Failure, Handler, MemoryState, Run, Settings, StateEntry, Stop, StubRequest,
+};
 
-use super::{Case, Exchange};
+use super::{Case, Exchange, States};
 
 /// How many requests beyond the expected ones are kept, so that a handler's loop fills no memory.
 const SURPLUS_REQUESTS: usize = 10;
@@ -20,6 +22,8 @@ pub struct Outcome {
     /// Why the record after those failed.
     pub failure: Option<Failure>,
     pub requests: Vec<StubRequest>,
+    /// All that the records' partition holds afterwards.
+    pub state: Vec<StateEntry>,
 }
 
 /// The manifest's settings, with `test-NAME` for each secret.
@@ -35,7 +39,12 @@ pub fn stand_in_settings(manifest: &Manifest) -> Result<Settings> {
 }
 
 /// Each case has a handler of its own, so none depends on what an earlier one left in a global.
-pub async fn trial(case: &Case, manifest: &Manifest, component: &Component) -> Result<Outcome> {
+pub async fn trial(
+    case: &Case,
+    manifest: &Manifest,
+    component: &Component,
+    states: &mut States,
+) -> Result<Outcome> {
     let mut settings = stand_in_settings(manifest)?;
     settings.config.extend(case.config.clone());
     for (name, value) in &case.secrets {
@@ -56,7 +65,9 @@ pub async fn trial(case: &Case, manifest: &Manifest, component: &Component) -> R
         response
     }));
 
-    let run = case.run(manifest)?;
+    let mut run = case.run(manifest)?;
+    let state = states.prepare(case, &run, manifest)?;
+    run.state = state.as_ref().map(MemoryState::share);
     let handler = Handler::new(component.clone(), settings).await?;
     let (outputs, failure) = run_to_first_failure(&handler, &run).await?;
     let records = run.calls.into_iter().map(|call| call.record);
@@ -65,6 +76,7 @@ pub async fn trial(case: &Case, manifest: &Manifest, component: &Component) -> R
         done: records.zip(outputs).collect(),
         failure,
         requests,
+        state: state.map(|state| state.entries()).unwrap_or_default(),
     })
 }
 

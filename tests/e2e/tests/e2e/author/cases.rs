@@ -208,6 +208,7 @@ fn a_bad_line_is_named_by_file_and_number() {
         ),
         (r#"{"input": []}"#, "no record"),
         (r#"{"input": {"#, "on one line"),
+        ("{\"input\": {}}\r{\"input\": {}}", "ended by LF or CRLF"),
         ("input,expect", "a JSON object"),
     ] {
         project.save(

@@ -4,6 +4,7 @@ mod building;
 mod cases;
 mod dev;
 mod inspect;
+mod state;
 mod update;
 
 use std::fs;
