@@ -1,7 +1,6 @@
 //! A case's system, running between topics of its own for as long as its workload lasts.
 
 use std::collections::HashSet;
-use std::mem::MaybeUninit;
 use std::time::Duration;
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
@@ -110,16 +109,8 @@ pub fn delete_topics(pipeline: &Pipeline) {
     }
 }
 
-#[expect(unsafe_code)]
 pub fn cpu_of(run: &Run) -> Duration {
-    let (mut clock, mut time) = (0, MaybeUninit::uninit());
-    // SAFETY: each pointer is to room for one value, which a call that returns 0 has filled.
-    let time = unsafe {
-        assert_eq!(libc::clock_getcpuclockid(run.id() as i32, &mut clock), 0);
-        assert_eq!(libc::clock_gettime(clock, time.as_mut_ptr()), 0);
-        time.assume_init()
-    };
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    run.cpu()
 }
 
 /// Reads all of an output topic, burst after burst, so that a late extra is caught too.

@@ -40,6 +40,16 @@ impl Scratch {
         }
     }
 
+    fn copy_handler(&self, handler: &str) -> Result<()> {
+        let source = source(self.language, handler);
+        if matches!(self.language, Language::JavaScript | Language::TypeScript) {
+            let shared = "orders.js";
+            fs::copy(source.with_file_name(shared), self.dir.join(shared))?;
+        }
+        fs::copy(source, self.handler_file())?;
+        Ok(())
+    }
+
     /// Each of these turns `HelloWorld` into `hello-world`.
     fn add_library(&self) -> Result<()> {
         let words: &[&str] = match self.language {
@@ -80,7 +90,7 @@ pub fn handlers(language: Language) -> Result<()> {
                 project.add_library()?;
             }
             if handler != "template" {
-                fs::copy(source(language, handler), project.handler_file())?;
+                project.copy_handler(handler)?;
             }
             build(&project.dir)?;
             if handler == "template" {

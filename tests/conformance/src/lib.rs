@@ -9,10 +9,11 @@ pub mod measure;
 pub mod soak;
 pub mod subject;
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::{env, fs};
 
+use wasmill_e2e::target_dir;
+pub use wasmill_e2e::wasmill;
 use wasmill_toolchain::Language;
 
 /// This package's folder.
@@ -48,24 +49,6 @@ pub fn component(language: Language, handler: &str) -> PathBuf {
     target_dir().join(format!("conformance/{language}-{handler}.wasm"))
 }
 
-/// The binary, with a compile cache that is not the user's.
-pub fn wasmill() -> Command {
-    let mut command = Command::new(profile_dir().join("wasmill"));
-    command.env("WASMILL_CACHE_DIR", cache_dir());
-    command
-}
-
 fn cache_dir() -> PathBuf {
     target_dir().join("compile-cache")
-}
-
-fn target_dir() -> PathBuf {
-    profile_dir().with_file_name("")
-}
-
-fn profile_dir() -> PathBuf {
-    let program = env::current_exe().expect("this program has a path");
-    let mut dirs = program.ancestors().skip(1);
-    let dir = dirs.find(|dir| !dir.ends_with("deps"));
-    dir.expect("cargo built this program").into()
 }

@@ -1,105 +1,132 @@
-//! The figures of `docs/languages.md`.
+//! The figures of `docs/languages.md`. Every time is that of the `wasmill` binary.
 
 use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Result;
-use rustix::time::{ClockId, clock_gettime};
-use wasmill_sandbox::{Engine, EngineConfig, Handler, Settings};
-use wasmill_toolchain::{COMPONENT, Language};
+use tokio::runtime::Runtime;
+use wasmill_e2e::{Kafka, Pipeline, Record, Topic, unique};
+use wasmill_toolchain::Language;
+use wasmill_toolchain::tools::output;
 
-use crate::build::{Scratch, build};
+use crate::build::{Scratch, share_crates};
 use crate::subject::{Subject, kibibyte_of_json, orders};
+use crate::{cache_dir, component, wasmill};
 
-const ROUNDS: usize = 5;
-const ROUND: Duration = Duration::from_millis(100);
+const ROUNDS: usize = 3;
 
-pub async fn print_table(languages: &[Language]) -> Result<()> {
+pub fn print_table(languages: &[Language]) -> Result<()> {
+    let backlogs = Backlogs {
+        baseline: Backlog::new(1_000),
+        forward: Backlog::new(101_000),
+        json: Backlog::new(21_000),
+    };
     let mut rows = Vec::new();
     for &language in languages {
-        rows.push(row(language).await?);
+        rows.push(backlogs.row(language)?);
     }
     println!("| Language | Forward | JSON | Memory | Size | Build | Cold start | Cached start |");
     println!("|---|---|---|---|---|---|---|---|\n{}", rows.join("\n"));
     Ok(())
 }
 
-async fn row(language: Language) -> Result<String> {
-    let forward = micros_per_record(language, "forward").await?;
-    let json = match language {
-        Language::C => "-".into(),
-        _ => format!("{:.0} µs", micros_per_record(language, "json").await?),
-    };
+struct Backlogs {
+    /// What this costs is taken off, as it is mostly that of starting.
+    baseline: Backlog,
+    forward: Backlog,
+    json: Backlog,
+}
 
-    let project = Scratch::new(language, "measured")?;
-    build(&project.dir)?;
-    writeln!(
-        OpenOptions::new()
-            .append(true)
-            .open(project.handler_file())?
-    )?;
-    let began = Instant::now();
-    build(&project.dir)?;
-    let build = began.elapsed().as_secs_f64();
+impl Backlogs {
+    fn row(&self, language: Language) -> Result<String> {
+        let forward = self.micros_per_record(language, "forward", &self.forward)?;
+        let json = match language {
+            Language::C => "-".into(),
+            _ => {
+                let micros = self.micros_per_record(language, "json", &self.json)?;
+                format!("{micros:.0} µs")
+            }
+        };
 
-    let (component, cache) = (project.dir.join(COMPONENT), project.dir.join("cache"));
-    let (cold, subject) = start(&component, &cache).await?;
-    let mut cached = Vec::new();
-    for _ in 0..ROUNDS {
-        cached.push(start(&component, &cache).await?.0);
+        let project = Scratch::new(language, "measured")?;
+        let seconds = |args: &[&str], cache: &Path| {
+            let (mut command, began) = (wasmill(), Instant::now());
+            command.env("WASMILL_CACHE_DIR", cache);
+            output(share_crates(&mut command).args(args).arg(&project.dir))?;
+            anyhow::Ok(began.elapsed().as_secs_f64())
+        };
+        seconds(&["build"], &cache_dir())?;
+        let source = project.handler_file();
+        writeln!(OpenOptions::new().append(true).open(source)?)?;
+        let build = seconds(&["build"], &cache_dir())?;
+        let start = || seconds(&["test", "--no-build"], &project.dir.join("cache"));
+        let (cold, cached) = (start()?, median(start)? * 1e3);
+
+        // These two do not depend on how the host was built.
+        let memory = Runtime::new()?.block_on(memory_when_warm(language))?;
+        let size = component(language, "template").metadata()?.len();
+        let [memory, size] = [memory, size].map(|bytes| bytes as f64 / f64::from(1 << 20));
+        Ok(format!(
+            "| {language:?} | {forward:.1} µs | {json} | {memory:.1} MiB | {size:.2} MiB | {build:.1} s | {cold:.2} s | {cached:.0} ms |"
+        ))
     }
-    subject
-        .run(orders(&[""; 10_000], &kibibyte_of_json()))
-        .await?;
-    let mib = |bytes: u64| bytes as f64 / f64::from(1 << 20);
-    let (memory, size) = (
-        mib(subject.engine.memory_used()),
-        mib(component.metadata()?.len()),
-    );
-    let cached = median(cached) * 1e3;
-    Ok(format!(
-        "| {language:?} | {forward:.1} µs | {json} | {memory:.1} MiB | {size:.2} MiB | {build:.1} s | {cold:.2} s | {cached:.0} ms |"
-    ))
-}
 
-/// The seconds from no engine to the first record done.
-async fn start(component: &Path, cache: &Path) -> Result<(f64, Subject)> {
-    let began = Instant::now();
-    let engine = Engine::new(EngineConfig {
-        cache_dir: Some(cache.into()),
-        ..EngineConfig::default()
-    })?;
-    let settings = Settings {
-        output_topics: vec!["out".into()],
-        ..Settings::default()
-    };
-    let handler = Handler::new(engine.load(component)?, settings).await?;
-    let subject = Subject { engine, handler };
-    subject.ask("", "first").await?;
-    Ok((began.elapsed().as_secs_f64(), subject))
-}
-
-/// CPU time. The order comes from config, so that no header is read.
-async fn micros_per_record(language: Language, order: &str) -> Result<f64> {
-    let always =
-        |settings: &mut Settings| drop(settings.config.insert("always".into(), order.into()));
-    let subject = Subject::start(language, "records", always).await?;
-    let run = orders(&[order; 256], &kibibyte_of_json());
-    let cpu_time = || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime));
-    let mut samples = Vec::new();
-    for _ in 0..ROUNDS {
-        let (began, mut done) = (cpu_time()?, 0);
-        while cpu_time()? - began < ROUND {
-            done += subject.run(run.clone()).await?.len();
-        }
-        samples.push((cpu_time()? - began).as_secs_f64() * 1e6 / done as f64);
+    fn micros_per_record(&self, language: Language, order: &str, backlog: &Backlog) -> Result<f64> {
+        let cpu = |backlog: &Backlog| backlog.cpu_seconds(language, order);
+        // Fills the compile cache.
+        cpu(&self.baseline);
+        let seconds = median(|| Ok(cpu(backlog) - cpu(&self.baseline)))?;
+        Ok(seconds * 1e6 / f64::from(backlog.records - self.baseline.records))
     }
-    Ok(median(samples))
 }
 
-fn median(mut samples: Vec<f64>) -> f64 {
+/// A topic of JSON orders, each with a key of its own.
+struct Backlog {
+    topic: Topic,
+    records: u32,
+}
+
+impl Backlog {
+    fn new(records: u32) -> Self {
+        let topic = Kafka::shared().create_topic(&unique("backlog"), 1, &[]);
+        let value = kibibyte_of_json();
+        topic.send((0..records).map(|n| Record::new(n.to_string(), value.as_str())));
+        Self { topic, records }
+    }
+
+    /// From a process's start to its last output. The order comes from config, so that no header
+    /// is read.
+    fn cpu_seconds(&self, language: Language, order: &str) -> f64 {
+        let mut pipeline = Pipeline::new(1);
+        let run = pipeline
+            .set("input.topics", [self.topic.name.as_str()])
+            .set("component", component(language, "records").to_str())
+            .set("config.always", order)
+            .start();
+        run.wait_until("the last output", || {
+            pipeline.output.written() >= self.records.into()
+        });
+        run.cpu().as_secs_f64()
+    }
+}
+
+impl Drop for Backlog {
+    fn drop(&mut self) {
+        self.topic.delete();
+    }
+}
+
+async fn memory_when_warm(language: Language) -> Result<u64> {
+    let subject = Subject::start(language, "template", |_| {}).await?;
+    let run = orders(&[""; 10_000], &kibibyte_of_json());
+    subject.run(run).await?;
+    Ok(subject.engine.memory_used())
+}
+
+fn median(sample: impl Fn() -> Result<f64>) -> Result<f64> {
+    let mut samples = (0..ROUNDS).map(|_| sample()).collect::<Result<Vec<_>>>()?;
     samples.sort_by(f64::total_cmp);
-    samples[samples.len() / 2]
+    Ok(samples[ROUNDS / 2])
 }

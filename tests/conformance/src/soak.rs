@@ -24,15 +24,6 @@ pub async fn run(language: Language, records: usize) -> Result<String> {
     let (warm_kib, peak_kib) = (warm >> 10, peak >> 10);
     let report =
         format!("{warm_kib} KiB when warm, at most {peak_kib} KiB over {records} more records");
-    if language == Language::Python {
-        // componentize-py never frees the bytes that it hands to the host. So what holds here is
-        // that the host replaces the instance well short of its limit, and fails no record.
-        ensure!(
-            peak <= MEMORY_LIMIT / 4 * 3,
-            "{language} nears its limit: {report}"
-        );
-        return Ok(report);
-    }
     // The host replaces an instance that leaks, which would hide the leak.
     ensure!(
         subject.ask("id", "").await? == id,
@@ -50,14 +41,18 @@ async fn feed(subject: &Subject, language: Language, records: usize) -> Result<u
         "json"
     };
     let mut mix = [
-        "forward", "replace", "copy", "emit", "describe", "replace", json,
+        "forward", "replace", "copy", "emit", "describe", "set", json,
     ]
     .repeat(7);
     mix.push("http");
     let value = kibibyte_of_json();
     let run = orders(&mix, &value);
+    // Empty lists take paths of their own through bindings.
+    let empties = orders(&["empty", "copy", "set", "key", "report"].repeat(5), "");
+    let round = run.calls.len() + empties.calls.len();
     let mut peak = 0;
-    for _ in 0..records.div_ceil(mix.len()) {
+    for _ in 0..records.div_ceil(round) {
+        subject.run(empties.clone()).await?;
         subject.run(run.clone()).await?;
         subject.failure("retry", &value).await?;
         peak = peak.max(subject.engine.memory_used());

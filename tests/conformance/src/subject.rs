@@ -5,8 +5,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use wasmill_record::{Outputs, RecordBuilder, Value};
 use wasmill_sandbox::{
-    Call, End, Engine, EngineConfig, Failure, Handler, Run, Settings, Stop, StubRequest,
-    StubResponse,
+    Call, End, Engine, EngineConfig, Failure, Handler, MemoryState, Run, Settings, Stop,
+    StubRequest, StubResponse,
 };
 use wasmill_toolchain::Language;
 
@@ -43,6 +43,7 @@ impl Subject {
             .grants
             .http
             .push(ORIGIN.parse().map_err(anyhow::Error::msg)?);
+        settings.grants.state = true;
         adjust(&mut settings);
         let handler = Handler::new(component, settings).await?;
         Ok(Self { engine, handler })
@@ -100,6 +101,7 @@ pub fn orders(orders: &[&str], value: &str) -> Run {
     });
     Run {
         calls: calls.collect(),
+        state: Some(MemoryState::default().share()),
         ..Run::default()
     }
 }

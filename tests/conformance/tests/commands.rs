@@ -138,6 +138,9 @@ fn a_failed_build_says_why_and_keeps_the_last_component() {
 fn a_python_project_may_have_packages_and_late_imports() {
     let dir = project("python");
     let handler = "\
+'''
+This is no handle_batch, though it names one.
+'''
 from wasmill import forward, replace
 from words import shout
 

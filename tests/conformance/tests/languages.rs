@@ -6,22 +6,27 @@ use std::process::Command;
 
 use wasmill_conformance::subject::{Subject, orders};
 use wasmill_conformance::{component, examples, soak, source, suite, wasmill};
+use wasmill_e2e::{Pipeline, obeying};
 use wasmill_sandbox::FailureKind;
 use wasmill_toolchain::Language::{self, C, Go, JavaScript, Python, Rust, TypeScript};
 
 /// Makes each of these functions a test for each language.
 macro_rules! in_every_language {
-    ($($test:ident),* $(,)?) => {
-        in_every_language!([$($test),*] rust Rust, js JavaScript, ts TypeScript, python Python, go Go, c C);
+    (blocking $blocking:tt async $waiting:tt) => {
+        in_every_language!($blocking $waiting rust Rust, js JavaScript, ts TypeScript, python Python, go Go, c C);
     };
-    ($tests:tt $($module:ident $language:ident),*) => {
-        $(mod $module { in_every_language!(@each $language $tests); })*
-    };
-    (@each $language:ident [$($test:ident),*]) => {
-        $(#[tokio::test]
-        async fn $test() {
-            super::$test(super::$language).await;
+    (@each $language:ident [$($blocking:ident,)*] [$($waiting:ident,)*]) => {
+        $(#[test]
+        fn $blocking() {
+            super::$blocking(super::$language);
         })*
+        $(#[tokio::test]
+        async fn $waiting() {
+            super::$waiting(super::$language).await;
+        })*
+    };
+    ($blocking:tt $waiting:tt $($module:ident $language:ident),*) => {
+        $(mod $module { in_every_language!(@each $language $blocking $waiting); })*
     };
 }
 
@@ -45,24 +50,27 @@ async fn start(language: Language) -> Subject {
     Subject::start(language, "records", |_| {}).await.unwrap()
 }
 
-async fn records_meet_the_cases(language: Language) {
+fn records_meet_the_cases(language: Language) {
     let cases: &[&str] = match language {
         // Returning nothing does not compile, and the SDK's small client follows no redirect.
-        Rust => &["files", "json", "library"],
-        C => &["files", "nothing"],
-        JavaScript | TypeScript => &["json", "library", "nothing", "redirects"],
-        Python | Go => &["files", "json", "library", "nothing", "redirects"],
+        Rust => &["json", "library"],
+        C => &["nothing"],
+        JavaScript | TypeScript => &["json", "library", "nothing", "paths", "redirects"],
+        Python | Go => &["json", "library", "nothing", "redirects"],
     };
-    for cases in ["records"].iter().chain(cases) {
+    for cases in ["records", "files", "state", "idempotency"]
+        .iter()
+        .chain(cases)
+    {
         run_cases(language, "records", cases);
     }
 }
 
-async fn batches_meet_the_cases(language: Language) {
+fn batches_meet_the_cases(language: Language) {
     run_cases(language, "batches", "batches");
 }
 
-async fn an_uncaught_exception_names_its_source_line(language: Language) {
+fn an_uncaught_exception_reaches_the_dead_letter_and_the_log_with_its_line(language: Language) {
     let path = source(language, "records");
     let text = fs::read_to_string(&path).unwrap();
     let line = 1 + text
@@ -74,14 +82,24 @@ async fn an_uncaught_exception_names_its_source_line(language: Language) {
         C => format!("handler.c: handle: {line})"),
         _ => format!("{}:{line})", path.file_name().unwrap().display()),
     };
-    let subject = start(language).await;
-    let failure = subject.failure("throw", "").await.unwrap();
-    assert_eq!(failure.kind, FailureKind::Trap);
-    assert!(failure.message.contains(&place), "no {place} in {failure}");
-    assert_eq!(subject.ask("replace", "alive").await.unwrap(), "alive!");
+    let mut pipeline = Pipeline::new(1);
+    pipeline
+        .set("component", component(language, "records").to_str())
+        .set("retry.attempts", 1);
+    (pipeline.input).send([obeying(0, "k", "throw"), obeying(1, "k", "replace")]);
+
+    let exit = pipeline.run_to_end();
+
+    assert_eq!(pipeline.output.texts(), ["1!"]);
+    let [letter] = pipeline.dead_letters.read().try_into().unwrap();
+    assert_eq!(letter.header("wasmill.cause"), Some("trap"));
+    let tells = |text: &str| text.contains("planted") && text.contains(&place);
+    let error = letter.header("wasmill.error").unwrap();
+    assert!(tells(error), "no {place} in {error}");
+    assert!(exit.stderr.lines().any(tells), "no {place} in the log");
 }
 
-async fn logs_and_prints_with_the_record(language: Language) {
+fn logs_and_prints_with_the_record(language: Language) {
     let log = run_cases(language, "records", "report");
     for (level, text) in [("WARN", "logged"), ("INFO", "printed")] {
         let is_it = |line: &str| {
@@ -141,22 +159,26 @@ async fn requests_close_their_handles_however_they_end(language: Language) {
     }
 }
 
-async fn memory_stays_bounded(language: Language) {
+async fn memory_stays_flat(language: Language) {
     soak::run(language, 40_000).await.unwrap();
 }
 
-in_every_language!(
-    records_meet_the_cases,
-    batches_meet_the_cases,
-    an_uncaught_exception_names_its_source_line,
-    logs_and_prints_with_the_record,
-    counts_and_observes,
-    sleeps_by_a_real_clock,
-    fresh_instances_draw_different_ids,
-    large_values_and_bodies_cross_whole,
-    requests_close_their_handles_however_they_end,
-    memory_stays_bounded,
-);
+in_every_language! {
+    blocking [
+        records_meet_the_cases,
+        batches_meet_the_cases,
+        an_uncaught_exception_reaches_the_dead_letter_and_the_log_with_its_line,
+        logs_and_prints_with_the_record,
+    ]
+    async [
+        counts_and_observes,
+        sleeps_by_a_real_clock,
+        fresh_instances_draw_different_ids,
+        large_values_and_bodies_cross_whole,
+        requests_close_their_handles_however_they_end,
+        memory_stays_flat,
+    ]
+}
 
 #[tokio::test]
 async fn a_request_ends_at_its_own_timeout() {
@@ -181,7 +203,7 @@ async fn a_request_ends_at_its_own_timeout() {
 #[test]
 fn every_example_meets_its_cases() {
     let examples = examples();
-    assert!(examples.len() >= 5, "{examples:?}");
+    assert!(examples.len() >= 7, "{examples:?}");
     for dir in examples {
         passes(wasmill().args(["test", "--no-build"]).arg(dir));
     }

@@ -12,6 +12,7 @@
 //! Everything here panics on failure, and a [`Run`] that is dropped by a panic prints its log.
 
 mod background;
+mod cpu;
 mod fleet;
 mod history;
 mod kafka;

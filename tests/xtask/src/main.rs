@@ -55,6 +55,7 @@ fn dispatch(args: &[&str]) -> Result<()> {
         ["guests", "--demo"] => guests::build_demo()?,
         ["bench", "--dev", args @ ..] => build_and_run("bench", Profile::Dev, args)?,
         ["bench", args @ ..] => build_and_run("bench", Profile::Release, args)?,
+        ["languages", "measure", args @ ..] => measure_languages(args)?,
         ["languages", args @ ..] => build_and_run("conformance", Profile::Dev, args)?,
         ["sim", args @ ..] => simulate(args)?,
         ["chaos", args @ ..] => build_and_run("chaos", Profile::Dev, args)?,
@@ -79,6 +80,18 @@ fn kafka_up(brokers: usize) -> Result<()> {
 fn simulate(args: &[&str]) -> Result<()> {
     run(cargo::cargo().args(["build", "--release", "--package=wasmill-sim"]))?;
     run(cargo::built("sim", Profile::Release).args(args))
+}
+
+/// Only `wasmill` is timed, so the program that times it is spared a release build of its own.
+fn measure_languages(args: &[&str]) -> Result<()> {
+    let release = cargo::built("wasmill", Profile::Release);
+    let release = release.get_program().to_string_lossy();
+    let mut args = [&["measure"], args].concat();
+    if !args.contains(&"--wasmill") {
+        cargo::build(Profile::Release)?;
+        args.extend(["--wasmill", &release]);
+    }
+    test::with_kafka(|| build_and_run("conformance", Profile::Dev, &args))
 }
 
 /// Runs one of the workspace's programs, after building it, `wasmill` and the guests.

@@ -55,7 +55,7 @@ fn tools() -> Result<()> {
         ("mvn", "Maven, to fetch Apache Kafka"),
         ("npm", "Node.js 20 or later, for JavaScript handlers"),
         ("python3", "with pip, for Python and C handlers"),
-        ("go", "1.24 or later, for Go handlers"),
+        ("go", "1.26 or later, for Go handlers"),
     ];
     let missing: Vec<_> = programs
         .iter()
@@ -139,7 +139,7 @@ fn chaos() -> Result<()> {
 }
 
 /// Runs `work` with the shared broker up, and leaves the broker as it was found.
-fn with_kafka(work: impl FnOnce() -> Result<()>) -> Result<()> {
+pub fn with_kafka(work: impl FnOnce() -> Result<()>) -> Result<()> {
     let _started = (!shared::is_up()).then(shared::start_owned).transpose()?;
     work()
 }

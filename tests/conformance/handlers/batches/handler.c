@@ -15,6 +15,9 @@ static wasmill_acknowledgement handle_batch(wasmill_record *records, size_t coun
     if (IS("forward")) wasmill_emit(record, (wasmill_output){0});
     else if (IS("size")) replace(record, wasmill_text(wasmill_format("%zu", count)));
     else if (IS("header")) replace(record, wasmill_header_value(record, "h"));
+    else if (IS("get")) replace(record, wasmill_state_get(record, "v"));
+    else if (IS("set")) wasmill_state_set(record, "v", wasmill_text(wasmill_idempotency_key(record)), WASMILL_FOREVER);
+    else if (IS("delete")) wasmill_state_delete(record, "v");
     else if (IS("stop")) return (wasmill_acknowledgement){.done = index + 1};
     else if (IS("retry")) return (wasmill_acknowledgement){index, wasmill_retry(1500, "not yet")};
     else if (IS("reject")) return (wasmill_acknowledgement){index, wasmill_reject("never")};

@@ -22,6 +22,12 @@ func handleBatch(records []*wasmill.Record) (int, error) {
 			record.Replace([]byte(strconv.Itoa(len(records))))
 		case "header":
 			record.Replace(record.Header("h"))
+		case "get":
+			record.Replace(record.State().Get("v"))
+		case "set":
+			record.State().Set("v", []byte(record.IdempotencyKey()), wasmill.Forever)
+		case "delete":
+			record.State().Delete("v")
 		case "stop":
 			return index + 1, nil
 		case "retry":

@@ -14,6 +14,12 @@ def handle_batch(records: list[Record]) -> Acknowledgement:
                 record.replace(str(len(records)))
             case "header":
                 record.replace(record.header("h") or b"")
+            case "get":
+                record.replace(record.state.get("v") or b"")
+            case "set":
+                record.state.set("v", record.idempotency_key)
+            case "delete":
+                record.state.delete("v")
             case "stop":
                 return acknowledge(index + 1)
             case "retry":

@@ -13,6 +13,9 @@ fn handle_batch(records: &[Record]) -> Result<Acknowledgement> {
             b"skip" => {}
             b"size" => record.replace(records.len().to_string()),
             b"header" => record.replace(record.header("h").unwrap_or_default()),
+            b"get" => record.replace(record.state().get("v").unwrap_or_default()),
+            b"set" => record.state().set("v", record.idempotency_key(), None),
+            b"delete" => record.state().delete("v"),
             b"stop" => return Ok(Acknowledgement::First(index + 1)),
             b"retry" => {
                 let failure = Failure::retry_after(Duration::from_millis(1500), "not yet");

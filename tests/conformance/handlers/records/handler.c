@@ -32,6 +32,11 @@ static wasmill_verdict post(wasmill_record *record) {
   return TEXT("%d %s %s", response.status, reply, string(response.body));
 }
 
+static wasmill_verdict recall(wasmill_record *record) {
+  wasmill_bytes value = wasmill_state_get(record, "één");
+  return value.data ? wasmill_replace(value) : wasmill_tombstone();
+}
+
 static wasmill_verdict handle(wasmill_record *record) {
   static char always[16];
   static uint64_t id;
@@ -99,6 +104,24 @@ static wasmill_verdict handle(wasmill_record *record) {
     note.size = fread(note.data, 1, 64, file);
     fclose(file);
     return wasmill_replace(note);
+  }
+  if (IS("key")) return TEXT("%s", wasmill_idempotency_key(record));
+  if (IS("get")) return recall(record);
+  if (IS("set")) {
+    wasmill_state_set(record, "één", record->value, WASMILL_FOREVER);
+    return recall(record);
+  }
+  if (IS("set-briefly")) {
+    wasmill_state_set(record, "één", record->value, 1500);
+    return wasmill_skip();
+  }
+  if (IS("set-and-reject")) {
+    wasmill_state_set(record, "één", wasmill_text("lost"), WASMILL_FOREVER);
+    return wasmill_reject("never");
+  }
+  if (IS("delete")) {
+    wasmill_state_delete(record, "één");
+    return recall(record);
   }
   assert(IS("http") && "planted");
   return post(record);

@@ -101,9 +101,46 @@ func handle(record *wasmill.Record) (wasmill.Verdict, error) {
 		return wasmill.Replace(note), err
 	case "library":
 		return text("%s", strcase.ToKebab(string(record.Value)))
+	case "key":
+		return text("%s", record.IdempotencyKey())
+	case "get":
+		return recall(record)
+	case "set":
+		record.State().Set("één", record.Value, wasmill.Forever)
+		return recall(record)
+	case "set-briefly":
+		record.State().Set("één", record.Value, 1500*time.Millisecond)
+		return wasmill.Skip(), nil
+	case "set-and-reject":
+		record.State().Set("één", []byte("lost"), wasmill.Forever)
+		return wasmill.Verdict{}, wasmill.Reject(errors.New("never"))
+	case "delete":
+		record.State().Delete("één")
+		return recall(record)
+	case "tally":
+		return wasmill.Skip(), tally(record)
 	default:
 		panic("planted")
 	}
+}
+
+func recall(record *wasmill.Record) (wasmill.Verdict, error) {
+	if value := record.State().Get("één"); value != nil {
+		return wasmill.Replace(value), nil
+	}
+	return wasmill.Tombstone(), nil
+}
+
+func tally(record *wasmill.Record) error {
+	var items []any
+	var item any
+	if _, err := record.State().GetJSON("tally", &items); err != nil {
+		return err
+	}
+	if err := record.JSON(&item); err != nil {
+		return err
+	}
+	return record.State().SetJSON("tally", append(items, item), time.Minute)
 }
 
 func text(format string, args ...any) (wasmill.Verdict, error) {

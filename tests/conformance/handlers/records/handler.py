@@ -5,6 +5,7 @@ import time
 import urllib.error
 import urllib.request
 import uuid
+from datetime import timedelta
 
 import inflection
 import wasmill
@@ -78,8 +79,33 @@ def handle(record: Record) -> Verdict | None:
         case "library":
             words = inflection.underscore(record.text() or "")
             return replace(inflection.dasherize(words))
+        case "key":
+            return replace(record.idempotency_key)
+        case "get":
+            return recall(record)
+        case "set":
+            record.state.set("één", record.value or b"")
+            return recall(record)
+        case "set-briefly":
+            record.state.set("één", record.value or b"", ttl=1.5)
+            return skip()
+        case "set-and-reject":
+            record.state.set("één", "lost")
+            raise Reject("never")
+        case "delete":
+            record.state.delete("één")
+            return recall(record)
+        case "tally":
+            tally = [*record.state.get_json("tally", []), record.json()]
+            record.state.set_json("tally", tally, ttl=timedelta(minutes=1))
+            return skip()
         case _:
             raise ValueError("planted")
+
+
+def recall(record: Record) -> Verdict:
+    value = record.state.get("één")
+    return wasmill.tombstone() if value is None else replace(value)
 
 
 def post(record: Record) -> Verdict:

@@ -20,6 +20,8 @@ fn handle(record: &Record) -> Result<Verdict> {
     let value = record.value().unwrap_or_default();
     let text = |text: String| Verdict::Replace(text.into());
     let or_none = |found: Option<String>| found.unwrap_or("none".into());
+    let state = record.state();
+    let recall = || (state.get("één")).map_or(Verdict::Tombstone, Verdict::Replace);
     Ok(match &*ALWAYS.clone().map_or_else(|| header("do"), Ok)? {
         "" | "forward" => Verdict::Forward,
         "json" => map_json(record, |mut object: Map<String, Value>| {
@@ -85,6 +87,30 @@ fn handle(record: &Record) -> Result<Verdict> {
         }
         "read" => Verdict::Replace(std::fs::read("/data/note.txt")?),
         "library" => text(str::from_utf8(value)?.to_kebab_case()),
+        "key" => text(record.idempotency_key()),
+        "get" => recall(),
+        "set" => {
+            state.set("één", value, None);
+            recall()
+        }
+        "set-briefly" => {
+            state.set("één", value, Some(Duration::from_millis(1500)));
+            Verdict::Skip
+        }
+        "set-and-reject" => {
+            state.set("één", "lost", None);
+            return Err(Failure::reject("never"));
+        }
+        "delete" => {
+            state.delete("één");
+            recall()
+        }
+        "tally" => {
+            let mut tally: Vec<Value> = state.get_json("tally")?.unwrap_or_default();
+            tally.extend(record.json()?);
+            state.set_json("tally", &tally, Some(Duration::from_secs(60)))?;
+            Verdict::Skip
+        }
         _ => panic!("planted"),
     })
 }

@@ -1,85 +1,11 @@
-// Does what a record's `do` header says. The cases hold what each order must lead to.
-
-import { kebabCase } from "change-case";
-import { config, forward, log, mapJson, metrics, Reject, replace, Retry, secret, skip, tombstone } from "wasmill";
 import type { Record, Verdict } from "wasmill";
+import { obey } from "./orders.js";
 
-const ALWAYS = config("always");
-const ID = `${crypto.randomUUID()} ${Math.random()}`;
+// Compiling removes these lines, and an exception must still name its own.
+type Answer = Verdict | Promise<Verdict> | undefined;
 
-const decode = (bytes: Uint8Array | null) => (bytes ? new TextDecoder().decode(bytes) : "");
-
-export function handle(record: Record): Verdict | Promise<Verdict> | undefined {
-  switch (ALWAYS ?? decode(record.header("do"))) {
-    case "":
-    case "forward":
-      return forward();
-    case "json":
-      return mapJson(record, (object) => ({ ...object, seen: true }));
-    case "replace": {
-      const value = record.value ?? new Uint8Array();
-      const longer = new Uint8Array(value.length + 1).fill(33);
-      longer.set(value);
-      return replace(longer);
-    }
-    case "empty":
-      return replace("");
-    case "tombstone":
-      return tombstone();
-    case "skip":
-      return skip();
-    case "describe":
-      return replace([record.topic, record.partition, record.offset, record.timestamp ?? "none", record.attempt].join(" "));
-    case "copy":
-      record.emit({ key: record.key, value: record.value, headers: record.headers });
-      return skip();
-    case "emit": {
-      const headers = [
-        { name: "a", value: "1" },
-        { name: "b", value: null },
-      ];
-      record.emit({ topic: "other", key: "k2", value: "één", headers, timestamp: 1798944078623 });
-      record.emit({ key: null, value: null, headers: [] });
-      return forward();
-    }
-    case "retry":
-      record.emit();
-      throw new Retry("not yet", { afterMs: 1500 });
-    case "reject":
-      throw new Reject("never");
-    case "nothing":
-      return undefined;
-    case "settings":
-      return replace([config("greeting"), secret("token"), config("missing") ?? "none"].join(" "));
-    case "report":
-      log.warn("logged");
-      console.log("printed");
-      metrics.count("seen", 2, { kind: "a" });
-      metrics.observe("size", 0.25);
-      return skip();
-    case "id":
-      return replace(ID);
-    case "sleep":
-      return sleep();
-    case "http":
-      return post(record);
-    case "library":
-      return replace(kebabCase(record.text() ?? ""));
-    default:
-      throw new Error("planted");
-  }
+function fail(): never {
+  throw new Error("planted");
 }
 
-async function sleep() {
-  const began = Date.now();
-  await new Promise((wake) => setTimeout(() => wake(null), 20));
-  return replace(String(Date.now() - began));
-}
-
-async function post(record: Record) {
-  const request = { method: "POST", headers: { "x-token": "abc" }, body: record.value };
-  const response = await fetch(decode(record.header("url")), request).catch((error) => {
-    throw new Retry(error.message);
-  });
-  return replace(`${response.status} ${response.headers.get("x-reply")} ${await response.text()}`);
-}
+export const handle = (record: Record): Answer => obey(record, fail);
