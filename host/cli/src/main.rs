@@ -18,6 +18,7 @@ mod project;
 mod run;
 mod serve;
 mod signals;
+mod state;
 mod summary;
 mod terminal;
 mod test;
@@ -63,6 +64,9 @@ enum Command {
     Serve(serve::Args),
     #[command(flatten)]
     Fleet(fleet::Command),
+    /// Shows what a pipeline has stored for a key
+    #[command(subcommand)]
+    State(state::Command),
 }
 
 fn main() -> ExitCode {
@@ -111,6 +115,7 @@ fn execute(cli: Cli) -> Result<()> {
             Command::Inspect(args) => inspect::run(&args),
             Command::Serve(args) => serve::run(args, cli.log_format).await,
             Command::Fleet(command) => command.run().await,
+            Command::State(command) => state::run(command).await,
         }
     });
     // A question to a broker that is away must not delay the exit.

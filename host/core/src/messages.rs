@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use crate::{Epoch, LaneKey, MapError, Offset, Partition, Position, RunId, Ticket, TopicId};
+use crate::{
+    Epoch, LaneKey, MapError, Offset, OffsetMap, Partition, Position, RunId, Ticket, TopicId,
+};
 
 /// The types that pass through the core unread.
 pub trait Payload {
@@ -150,6 +152,19 @@ pub struct Commit {
     pub position: Position,
     /// An encoded offset map, if the commit is ours.
     pub metadata: Vec<u8>,
+}
+
+impl Commit {
+    /// A test of whether it names an offset as done.
+    pub fn names_done(&self) -> impl Fn(Offset) -> bool + use<> {
+        let lowest_unfinished = self.position.offset;
+        let map = OffsetMap::decode(&self.metadata, lowest_unfinished);
+        let done = map.map(|map| map.done).unwrap_or_default();
+        move |offset| {
+            let next = || done.get(done.partition_point(|range| range.end <= offset));
+            offset < lowest_unfinished || next().is_some_and(|range| range.start <= offset)
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! Questions for the cluster. Each blocks until it is answered or times out.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use rdkafka::metadata::MetadataPartition;
 use wasmill_core::{Commit, Log, Offset, Partition, Position, TopicId};
 
 use crate::Settings;
-use crate::ffi::{Client, Event, List, Queue};
+use crate::ffi::{Client, Event, List, LogEnd, Queue};
 use crate::settings::consumer_client;
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(5);
@@ -41,6 +42,12 @@ pub struct PartitionHealth {
     pub has_leader: bool,
     pub replicas: usize,
     pub in_sync: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct TopicShape {
+    pub id: TopicId,
+    pub partitions: usize,
 }
 
 impl Admin {
@@ -143,16 +150,26 @@ impl Admin {
     }
 
     pub fn topic_ids(&self, partitions: &[Partition]) -> Result<BTreeMap<String, TopicId>> {
+        let shapes = self.shapes(partitions.iter().map(|partition| &*partition.topic))?;
+        Ok(shapes
+            .into_iter()
+            .map(|(name, shape)| (name, shape.id))
+            .collect())
+    }
+
+    /// Describes those of the topics that exist.
+    pub fn shapes<'a>(
+        &self,
+        topics: impl IntoIterator<Item = &'a str>,
+    ) -> Result<BTreeMap<String, TopicShape>> {
         self.drain_events();
-        let topics: BTreeSet<&str> = partitions
-            .iter()
-            .map(|partition| &*partition.topic)
-            .collect();
+        let topics = BTreeSet::from_iter(topics);
         let known = *lock(&self.contact);
         let contact = known.map_or_else(|| self.cluster().map(|cluster| cluster.contact), Ok)?;
-        let ids = self.client.topic_ids(contact, topics, TIMEOUT);
-        ids.inspect_err(|_| *lock(&self.contact) = None)
-            .context("cannot describe the input topics")
+        let shapes = self.client.topic_shapes(contact, topics, TIMEOUT);
+        shapes
+            .inspect_err(|_| *lock(&self.contact) = None)
+            .context("cannot describe the topics")
     }
 
     /// What each partition's log holds. One whose leader did not answer is left out.
@@ -177,17 +194,45 @@ impl Admin {
         Ok(starts.into_iter().filter_map(log).collect())
     }
 
+    /// Each log from its start to its high watermark, so with its open transactions. One whose
+    /// leader did not answer is left out.
+    pub fn extents(&self, partitions: &[Partition]) -> Result<BTreeMap<Partition, Range<Offset>>> {
+        if partitions.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let starts = self.offsets(partitions, RD_KAFKA_OFFSET_BEGINNING.into())?;
+        let ends = self.list(
+            partitions,
+            RD_KAFKA_OFFSET_END.into(),
+            LogEnd::HighWatermark,
+        )?;
+        let extent = |(partition, end)| {
+            let start = *starts.get(&partition)?;
+            Some((partition, start..end))
+        };
+        Ok(ends.into_iter().filter_map(extent).collect())
+    }
+
     /// The first offset at or after a time in milliseconds, or -1 where there is none.
     pub fn offsets(
         &self,
         partitions: &[Partition],
         time: i64,
     ) -> Result<BTreeMap<Partition, Offset>> {
+        self.list(partitions, time, LogEnd::LastStable)
+    }
+
+    fn list(
+        &self,
+        partitions: &[Partition],
+        time: i64,
+        end: LogEnd,
+    ) -> Result<BTreeMap<Partition, Offset>> {
         let entries = self
             .client
-            .list_offsets(&List::at(partitions, time), TIMEOUT);
+            .list_offsets(&List::at(partitions, time), end, TIMEOUT);
         let entries = entries
-            .context("cannot ask the input's leaders for offsets")?
+            .context("cannot ask the partitions' leaders for offsets")?
             .into_iter();
         let answered = entries.filter(|entry| entry.result.is_ok());
         Ok(answered

@@ -1,12 +1,13 @@
 //! Writes outputs and dead letters, and reports on each.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rdkafka::ClientConfig;
 
-use wasmill_core::{Commit, CommitError, Partition, Ticket};
+use wasmill_core::{Commit, CommitError, Epoch, Offset, Partition, Ticket};
 use wasmill_record::Message;
 
 use crate::ffi::{Client, Code, Error, Event, Generation, Queue, Topic};
@@ -19,6 +20,8 @@ use crate::{Settings, log};
 const BATCH_BYTES: u64 = 1_000_000;
 const LINGER_MS: u64 = 5;
 const ID: &str = "transactional.id";
+/// Set in the token of a changelog record, whose other bits are its epoch. No ticket is as large.
+const CHANGE: usize = 1 << (usize::BITS - 1);
 
 /// Dropping one discards what it holds, and may block for a moment.
 pub struct Producer {
@@ -38,12 +41,22 @@ pub struct Producer {
 struct Line {
     transactor: Option<Transactor>,
     topics: Vec<Topic>,
+    changelogs: BTreeMap<Arc<str>, Topic>,
     reports: Queue,
     client: Client,
 }
 
+/// Writes one assignment's state in a transaction. If a record fails, so does the commit.
+pub struct Changelog<'a> {
+    topic: &'a Topic,
+    partition: i32,
+    token: usize,
+}
+
 pub enum Report {
     Delivery(Ticket, Result<(), Undelivered>),
+    /// A record of that assignment's [`Changelog`] is at this offset.
+    Change(Epoch, Offset),
     /// The answer to a commit: the partitions that failed, and the broker's words for it. After a
     /// failure the transaction may have committed or not, and the producer must be purged.
     Committed(Vec<(Partition, CommitError)>, Option<String>),
@@ -139,9 +152,14 @@ impl Producer {
         self.waves.unanswered += 1;
         let line = self.line_for(alone)?;
         let (key, value) = (message.key, message.value);
-        if let Err(error) =
-            line.topics[topic].produce(key, value, message.headers(), message.timestamp, ticket.0)
-        {
+        if let Err(error) = line.topics[topic].produce(
+            None,
+            key,
+            value,
+            message.headers(),
+            message.timestamp,
+            ticket.0,
+        ) {
             self.unqueued
                 .push((ticket, undelivered(self.topics[topic].clone(), error)));
             std::thread::current().unpark();
@@ -162,8 +180,18 @@ impl Producer {
                 match event {
                     Event::Deliveries(reports) => reports.for_each_delivery(|token, result| {
                         let result = result.map_err(|(topic, error)| undelivered(topic, error));
-                        answered += 1;
-                        each(Report::Delivery(Ticket(token), result));
+                        each(match (token.checked_sub(CHANGE), result) {
+                            (None, result) => {
+                                answered += 1;
+                                Report::Delivery(Ticket(token), result.map(drop))
+                            }
+                            (Some(epoch), Ok(offset)) => {
+                                Report::Change(Epoch(epoch as u64), offset)
+                            }
+                            (Some(_), Err(Undelivered { topic, reason, .. })) => {
+                                Report::Trouble(format!("cannot write to `{topic}`: {reason}"))
+                            }
+                        });
                     }),
                     Event::Error(error) => {
                         broken |= line.is_broken()?;
@@ -210,6 +238,25 @@ impl Producer {
             std::thread::spawn(move || drop(spent));
         }
         Ok(self.line_for(alone)?.stage() == Stage::Open)
+    }
+
+    /// For the transaction of that kind, just before [`Producer::commit`], which waits for it.
+    pub fn changelog(
+        &mut self,
+        alone: bool,
+        to: &Partition,
+        epoch: Epoch,
+    ) -> Result<Changelog<'_>> {
+        let line = self.line_for(alone)?;
+        if !line.changelogs.contains_key(&to.topic) {
+            let topic = Topic::new(&line.client, &to.topic)?;
+            line.changelogs.insert(to.topic.clone(), topic);
+        }
+        Ok(Changelog {
+            topic: &line.changelogs[&to.topic],
+            partition: to.index,
+            token: CHANGE | epoch.0 as usize,
+        })
     }
 
     /// Commits the transaction of that kind, with these commits for the group in it.
@@ -264,6 +311,14 @@ impl Producer {
     }
 }
 
+impl Changelog<'_> {
+    #[inline]
+    pub fn send(&self, key: &[u8], value: Option<&[u8]>, now_ms: i64) -> Result<()> {
+        let (to, headers) = (Some(self.partition), std::iter::empty());
+        Ok((self.topic).produce(to, Some(key), value, headers, Some(now_ms), self.token)?)
+    }
+}
+
 impl Line {
     fn open(
         config: &ClientConfig,
@@ -279,6 +334,7 @@ impl Line {
                 .iter()
                 .map(|name| Topic::new(&client, name))
                 .collect::<Result<_, _>>()?,
+            changelogs: BTreeMap::new(),
             reports: Queue::events(&client).waking_this_thread(),
             transactor: transaction_timeout
                 .map(|timeout| Transactor::start(client.clone(), timeout))

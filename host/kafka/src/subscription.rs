@@ -19,6 +19,8 @@ pub struct Subscription {
     names: Vec<String>,
     patterns: RegexSet,
     written: Vec<String>,
+    /// How the names of its changelogs begin.
+    changelogs: Option<String>,
 }
 
 impl Subscription {
@@ -41,7 +43,14 @@ impl Subscription {
             names,
             patterns,
             written,
+            changelogs: None,
         })
+    }
+
+    /// Leaves out the topics whose names are this prefix, a dot, and more.
+    pub fn without_changelogs(self, prefix: Option<String>) -> Self {
+        let changelogs = prefix.map(|prefix| prefix + ".");
+        Self { changelogs, ..self }
     }
 
     /// The topics that are named outright, and so must exist.
@@ -60,6 +69,7 @@ impl Subscription {
             topic,
             "__consumer_offsets" | "__transaction_state" | "__share_group_state"
         ) || self.written.iter().any(|name| name == topic)
+            || (self.changelogs.iter()).any(|start| topic.starts_with(start))
     }
 
     /// As the client takes it. Under KIP-848 the broker matches a pattern against the whole name,

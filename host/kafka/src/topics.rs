@@ -1,4 +1,4 @@
-//! What a topic will take, and making the dead-letter topic.
+//! What a topic will take, and making the topics that a pipeline needs.
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
@@ -134,6 +134,23 @@ impl TopicAdmin {
             )
         };
         topics.iter().map(limits).collect()
+    }
+
+    /// A topic's settings, as far as the broker shows them to this login.
+    pub async fn settings(&self, topic: &str) -> Result<BTreeMap<String, String>> {
+        let (topics, options) = (
+            [ResourceSpecifier::Topic(topic)],
+            options().broker_id(self.contact),
+        );
+        let configs = self.client.describe_configs(&topics, &options).await;
+        let configs = configs.with_context(|| format!("cannot read the settings of `{topic}`"))?;
+        let entries = configs
+            .into_iter()
+            .flatten()
+            .flat_map(|config| config.entries);
+        Ok(entries
+            .filter_map(|entry| Some((entry.name, entry.value?)))
+            .collect())
     }
 
     /// Creates a dead-letter topic that takes batches of `max_bytes`, unless it exists by now.

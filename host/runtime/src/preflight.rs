@@ -13,7 +13,7 @@ use wasmill_kafka::{Admin, Cluster, Settings, Subscription, TopicAdmin};
 use crate::admins::{Admins, SharedAdmins};
 use crate::manifest::{Manifest, Start};
 use crate::routes::Routes;
-use crate::{Tenant, Until, dead_letter};
+use crate::{Tenant, Until, dead_letter, stored_state};
 
 /// How long a cluster that answers may take to have a coordinator and leaders, as just after it
 /// or its topics were created.
@@ -25,6 +25,7 @@ pub struct Checked {
     pub admins: Arc<Admins>,
     pub routes: Routes,
     pub bounds: Option<Bounds>,
+    pub state: Option<wasmill_state::Config>,
 }
 
 /// The work of a bounded job.
@@ -85,12 +86,15 @@ pub async fn check(
     });
     let bounds = bounds.await?;
     let login = (tenant.map(|tenant| tenant.name().into()), settings.clone());
+    let admins = Arc::new(shared.join(login, manifest.group(), admin));
+    let state = stored_state::prepare(manifest, &settings, &admins.cluster, &inputs).await?;
     Ok(Checked {
         settings,
         subscription,
-        admins: Arc::new(shared.join(login, manifest.group(), admin)),
+        admins,
         routes,
         bounds,
+        state,
     })
 }
 

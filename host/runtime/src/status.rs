@@ -50,6 +50,24 @@ pub struct PartitionStatus {
     pub map_bytes: usize,
     pub map_full: bool,
     pub stalled: bool,
+    /// Only where state is granted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<StateStatus>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(tag = "phase", rename_all = "kebab-case")]
+pub enum StateStatus {
+    /// In offsets of the changelog.
+    Restoring {
+        done: u64,
+        total: u64,
+    },
+    Ready {
+        bytes: u64,
+    },
+    /// The partition is stopped.
+    Unreadable,
 }
 
 impl From<wasmill_core::PartitionStatus> for PartitionStatus {
@@ -65,6 +83,7 @@ impl From<wasmill_core::PartitionStatus> for PartitionStatus {
             map_bytes: status.map_bytes,
             map_full: status.map_full,
             stalled: status.stalled,
+            state: None,
         }
     }
 }

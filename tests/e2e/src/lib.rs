@@ -12,6 +12,7 @@
 //! Everything here panics on failure, and a [`Run`] that is dropped by a panic prints its log.
 
 mod background;
+mod counts;
 mod cpu;
 mod fleet;
 mod history;
@@ -26,6 +27,7 @@ mod topic;
 mod wait;
 mod wire;
 
+pub use counts::{count_entry, miscounts};
 pub use fleet::{Deployed, Fleet};
 pub use history::{number, numbered, obeying};
 pub use kafka::{Kafka, StoredCommit, unique};

@@ -152,6 +152,23 @@ impl Pipeline {
         self.dir.path()
     }
 
+    /// Grants state and runs the counter. Returns the changelog, which is left for wasmill to create.
+    pub fn use_counter(&mut self) -> Topic {
+        self.use_guest("counter").set("allow.state", true);
+        let changelog = self.changelog_of(&self.input);
+        self.extra_topics.push(changelog.clone());
+        changelog
+    }
+
+    pub fn changelog_of(&self, input: &Topic) -> Topic {
+        (self.kafka).topic(&format!("{}.state.{}", self.name, input.name))
+    }
+
+    /// Where its members cache state.
+    pub fn state_dir(&self) -> PathBuf {
+        self.dir().join("state")
+    }
+
     pub fn manifest_text(&self) -> String {
         let mut tables: BTreeMap<&str, String> = BTreeMap::new();
         for (path, value) in &self.settings {
@@ -179,7 +196,8 @@ impl Pipeline {
         command
             .arg("run")
             .arg(self.manifest_file())
-            .args(["--log-format", "json"]);
+            .args(["--log-format", "json"])
+            .env("WASMILL_STATE_DIR", self.state_dir());
         command
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use wasmill_core::{Epoch, TopicId};
+use wasmill_core::{Commit, Epoch, Partition, TopicId};
 use wasmill_guarantees::Event;
 
 use crate::member::Input;
@@ -14,6 +14,7 @@ pub type Counter = (usize, u8, u8);
 
 /// One assignment's state.
 pub struct Store {
+    partition: Partition,
     topic: TopicId,
     /// With every write of a successful call, committed or not.
     latest: BTreeMap<Counter, u64>,
@@ -27,8 +28,15 @@ pub struct Write {
 }
 
 impl World {
-    pub fn restore(&mut self, member: MemberId, epoch: Epoch, topic: TopicId) {
+    pub fn restore(
+        &mut self,
+        member: MemberId,
+        epoch: Epoch,
+        partition: Partition,
+        topic: TopicId,
+    ) {
         let store = Store {
+            partition,
             topic,
             latest: self.changelog.clone(),
             uncommitted: Vec::new(),
@@ -68,14 +76,13 @@ impl World {
     }
 
     /// The writes of the records that the member's commit has as done.
-    pub fn take_writes(&mut self, member: MemberId) -> Vec<Write> {
+    pub fn take_writes(&mut self, member: MemberId, commits: &[(Partition, Commit)]) -> Vec<Write> {
         let (this, mut writes) = (&mut self.members[member], Vec::new());
-        for epoch in this.core.committing() {
-            let is_done = |write: &mut Write| {
-                let offset = self.records[write.record.serial].offset;
-                this.core.is_done(epoch, offset)
-            };
-            if let Some(store) = this.stores.get_mut(&epoch) {
+        for (partition, commit) in commits {
+            let is_done = commit.names_done();
+            let is_done = |write: &mut Write| is_done(self.records[write.record.serial].offset);
+            let mut stores = this.stores.values_mut();
+            if let Some(store) = stores.find(|store| store.partition == *partition) {
                 writes.extend(store.uncommitted.extract_if(.., is_done));
             }
         }

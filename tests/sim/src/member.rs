@@ -260,7 +260,9 @@ impl World {
                 Action::Purge => self.purge(member),
                 Action::Begin { alone } => self.begin(member, alone),
                 Action::Committed => {}
-                Action::Restore(epoch, _, topic) => self.restore(member, epoch, topic),
+                Action::Restore(epoch, partition, topic) => {
+                    self.restore(member, epoch, partition, topic)
+                }
                 Action::Forget(epoch) => self.forget(member, epoch),
                 Action::Report(notice) => self.take_notice(member, notice),
             }

@@ -94,8 +94,8 @@ impl World {
     pub fn commit_transaction(&mut self, member: MemberId, commits: Vec<(Partition, Commit)>) {
         let step = TransactionStep::AddCommits {
             generation: self.members[member].client.generation,
+            writes: self.take_writes(member, &commits),
             commits,
-            writes: self.take_writes(member),
         };
         self.ask_coordinator(self.writer(member), step);
     }

@@ -84,13 +84,17 @@ impl Revisions {
             "the manifest reads only patterns: add a case whose input has a `topic`"
         );
 
-        let settings = match self.live {
+        let mut settings = match self.live {
             true => manifest.handler_settings()?,
             false => Settings {
                 http_stub: Some(stub(exchanges)),
                 ..cases::stand_in_settings(&manifest)?
             },
         };
+        // The embedded broker cannot keep a changelog. Each revision begins with no state, as it
+        // is fed the same samples again.
+        settings.state_stub = Some(Default::default());
+        (manifest.allow.state, manifest.state) = Default::default();
         // Taken first, so that a save during the build calls for another.
         let ingredients = Stamps::of(self.project.ingredients()?);
         if ingredients != self.built {

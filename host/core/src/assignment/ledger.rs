@@ -123,14 +123,6 @@ impl Ledger {
         }
     }
 
-    pub fn is_done(&self, offset: Offset) -> bool {
-        let (first, bit) = locate(offset);
-        offset < self.lowest_unfinished()
-            || (offset < self.next
-                && (self.words.get(self.index_of(first)))
-                    .is_none_or(|word| word.first != first || word.bits & bit == 0))
-    }
-
     /// The done ranges above the lowest unfinished offset.
     pub fn done(&self) -> Vec<Range<Offset>> {
         self.done_below(self.next)
@@ -228,10 +220,6 @@ mod tests {
         let between = unfinished.iter().zip(ends).map(|(hole, end)| hole + 1..end);
         let done: Vec<_> = between.filter(|range| !range.is_empty()).collect();
         assert_eq!(ledger.done(), done);
-        for offset in unfinished.iter().flat_map(|hole| hole - 1..=hole + 1) {
-            let is_done = offset < ledger.next() && !unfinished.contains(&offset);
-            assert_eq!(ledger.is_done(offset), is_done);
-        }
         let map = OffsetMap {
             done,
             ..OffsetMap::default()

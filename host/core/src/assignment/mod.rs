@@ -178,10 +178,6 @@ impl<P: Payload> Assignment<P> {
         self.ledger.lowest_unfinished()
     }
 
-    pub fn is_done(&self, offset: Offset) -> bool {
-        self.ledger.is_done(offset)
-    }
-
     /// Whether it may have a record to start.
     pub fn has_work(&self) -> bool {
         self.departure.is_none()

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::Core;
 use crate::assignment::{Assignment, MapLimit, Results};
-use crate::{Action, Commit, CommitError, Config, Epoch, Notice, Offset, Partition, Payload};
+use crate::{Action, Commit, CommitError, Config, Epoch, Notice, Partition, Payload};
 
 /// The pause before a failed commit that a stop or a revoke waits for is sent again.
 const RETRY: Duration = Duration::from_millis(100);
@@ -78,15 +78,9 @@ impl<P: Payload> Core<P> {
         }
     }
 
-    /// The assignments that the open commit speaks for.
-    pub fn committing(&self) -> impl Iterator<Item = Epoch> {
-        self.commits.in_flight.iter().map(|(epoch, ..)| *epoch)
-    }
-
-    /// Whether a record that this assignment has run is finished. While an [`Action::Commit`] is
-    /// carried out, that is just what the commit says.
-    pub fn is_done(&self, epoch: Epoch, offset: Offset) -> bool {
-        (self.assignments.get(&epoch)).is_some_and(|assignment| assignment.is_done(offset))
+    /// Whether the group has a commit for the assignment's partition.
+    pub fn has_commit(&self, epoch: Epoch) -> bool {
+        (self.assignments.get(&epoch)).is_some_and(|assignment| assignment.stored.is_some())
     }
 
     /// Has the next commit include this assignment in any case. What else is written for it in that

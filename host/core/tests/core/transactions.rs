@@ -56,7 +56,6 @@ fn calls_go_on_while_a_transaction_closes_and_commits_but_stay_out_of_it() {
     rig.answer(Output(0, 1), Acknowledged);
     rig.end(2, Forward);
     assert_eq!(rig.unanswered(), []);
-    assert!(rig.core.is_done(rig.epoch(), 0) && !rig.core.is_done(rig.epoch(), 1));
     rig.tell(|core| core.handle_commit(&[]));
     assert_eq!(rig.transactions, [[Output(0, 0), Output(0, 1)]]);
     assert_eq!(rig.unanswered(), outputs([1, 2]));

@@ -9,13 +9,29 @@ use wasmill_core::TopicId;
 
 use super::list::{Entry, entry};
 use super::{Client, Error, List, Queue, c_name, check, millis, take_error, text};
+use crate::TopicShape;
+
+/// What counts as the end of a log.
+#[derive(Clone, Copy)]
+pub enum LogEnd {
+    /// Where the oldest open transaction begins.
+    LastStable,
+    HighWatermark,
+}
 
 impl Client {
     /// Asks each partition's leader for the offset at the time, or logical offset, in the list.
-    /// The end of a log is its last stable offset.
-    pub fn list_offsets(&self, list: &List, timeout: Duration) -> Result<Vec<Entry>, Error> {
-        let read_committed =
-            sys::rd_kafka_IsolationLevel_t::RD_KAFKA_ISOLATION_LEVEL_READ_COMMITTED;
+    pub fn list_offsets(
+        &self,
+        list: &List,
+        end: LogEnd,
+        timeout: Duration,
+    ) -> Result<Vec<Entry>, Error> {
+        use sys::rd_kafka_IsolationLevel_t::*;
+        let isolation = match end {
+            LogEnd::LastStable => RD_KAFKA_ISOLATION_LEVEL_READ_COMMITTED,
+            LogEnd::HighWatermark => RD_KAFKA_ISOLATION_LEVEL_READ_UNCOMMITTED,
+        };
         // SAFETY: `request` passes live options, queue and event. The list is copied, and the
         // result owns `count` infos.
         unsafe {
@@ -24,8 +40,7 @@ impl Client {
                 timeout,
                 |options, queue| {
                     take_error(sys::rd_kafka_AdminOptions_set_isolation_level(
-                        options,
-                        read_committed,
+                        options, isolation,
                     ))?;
                     sys::rd_kafka_ListOffsets(self.ptr(), list.ptr(), options, queue);
                     Ok(())
@@ -43,13 +58,13 @@ impl Client {
         }
     }
 
-    /// The ids of those of the topics that exist.
-    pub fn topic_ids<'a>(
+    /// Describes those of the topics that exist.
+    pub fn topic_shapes<'a>(
         &self,
         broker: i32,
         topics: impl IntoIterator<Item = &'a str>,
         timeout: Duration,
-    ) -> Result<BTreeMap<String, TopicId>, Error> {
+    ) -> Result<BTreeMap<String, TopicShape>, Error> {
         let names: Vec<_> = topics.into_iter().map(c_name).collect();
         let mut pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
         // SAFETY: `request` passes live options, queue and event. The collection copies the names
@@ -85,9 +100,12 @@ impl Client {
                         let id = sys::rd_kafka_TopicDescription_topic_id(topic);
                         let high = i128::from(sys::rd_kafka_Uuid_most_significant_bits(id)) << 64;
                         let low = i128::from(sys::rd_kafka_Uuid_least_significant_bits(id) as u64);
+                        let mut partitions = 0;
+                        sys::rd_kafka_TopicDescription_partitions(topic, &mut partitions);
+                        let id = TopicId((high | low).to_be_bytes());
                         (
                             text(sys::rd_kafka_TopicDescription_name(topic)),
-                            TopicId((high | low).to_be_bytes()),
+                            TopicShape { id, partitions },
                         )
                     };
                     found.map(describe).collect()

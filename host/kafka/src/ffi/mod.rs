@@ -22,6 +22,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer as _};
 use rdkafka::producer::{BaseProducer, Producer as _};
 pub use rdkafka::types::RDKafkaErrorCode as Code;
 
+pub use admin::LogEnd;
 pub use list::{Entry, List};
 pub use produce::Topic;
 pub use queue::{Event, Queue};

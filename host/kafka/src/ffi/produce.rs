@@ -36,9 +36,11 @@ impl Topic {
         }
     }
 
-    /// Queues a copy of the message. `token` comes back in its delivery report.
+    /// Queues a copy of the message. `token` comes back in its delivery report. With no partition,
+    /// the key decides.
     pub fn produce<'a>(
         &self,
+        partition: Option<i32>,
         key: Option<&[u8]>,
         value: Option<&[u8]>,
         headers: impl Iterator<Item = Header<'a>>,
@@ -75,6 +77,12 @@ impl Topic {
                 RD_KAFKA_VTYPE_MSGFLAGS,
                 Argument {
                     i: sys::RD_KAFKA_MSG_F_COPY,
+                },
+            ),
+            argument(
+                RD_KAFKA_VTYPE_PARTITION,
+                Argument {
+                    i32_: partition.unwrap_or(-1),
                 },
             ),
             argument(RD_KAFKA_VTYPE_KEY, memory(key)),
@@ -121,16 +129,18 @@ fn raw(bytes: Option<&[u8]>) -> (*mut c_void, usize) {
 }
 
 impl RawEvent<'_> {
-    /// Shows `each` the token and the fate of every message in a delivery report. A failure
-    /// comes with its topic.
-    pub fn for_each_delivery(self, mut each: impl FnMut(usize, Result<(), (String, Error)>)) {
+    /// Shows `each` the token and the fate of every message in a delivery report. A success
+    /// comes with its offset, and a failure with its topic.
+    pub fn for_each_delivery(self, mut each: impl FnMut(usize, Result<i64, (String, Error)>)) {
         // SAFETY: the event is live, and owns the messages that it yields, which have topics.
         unsafe {
             while let Some(message) = sys::rd_kafka_event_message_next(self.ptr).as_ref() {
                 let topic = || text(sys::rd_kafka_topic_name(message.rkt));
                 each(
                     message._private.addr(),
-                    check(message.err).map_err(|error| (topic(), error)),
+                    check(message.err)
+                        .map(|()| message.offset)
+                        .map_err(|error| (topic(), error)),
                 );
             }
         }

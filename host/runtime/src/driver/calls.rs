@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use tracing::{Instrument, warn};
 use wasmill_core::{CallResult, Effects, Offset, Partition, Remedy, Run, RunEnd, RunId, Slow};
-use wasmill_record::Outputs;
+use wasmill_record::{Outputs, State};
 use wasmill_sandbox::{self as sandbox, Call, End, Failure, FailureKind, Handler, Stop};
 
 use super::versions::{Finding, cross_check};
@@ -82,10 +82,15 @@ impl Calls {
     }
 
     /// If the run fails, it is checked against the `referee`. Returns whether it has ended already.
-    pub fn start(&mut self, run: Run<Live>, referee: Option<Handler>) -> bool {
+    pub fn start(
+        &mut self,
+        run: Run<Live>,
+        state: Option<Arc<dyn State>>,
+        referee: Option<Handler>,
+    ) -> bool {
         let stop = Stop::default();
         self.stops.insert(run.id, stop.clone());
-        let mut task = Box::pin(self.generation.clone().run(run, stop, referee));
+        let mut task = Box::pin(self.generation.clone().run(run, state, stop, referee));
         // Tenants share the executor's cores by weight, so theirs all run there.
         let ended = self.last_was_quick
             && self.handler().tenant().is_none()
@@ -123,7 +128,13 @@ impl Generation {
         })
     }
 
-    async fn run(self: Arc<Self>, run: Run<Live>, stop: Stop, referee: Option<Handler>) {
+    async fn run(
+        self: Arc<Self>,
+        run: Run<Live>,
+        state: Option<Arc<dyn State>>,
+        stop: Stop,
+        referee: Option<Handler>,
+    ) {
         let Run {
             id,
             partition,
@@ -138,7 +149,7 @@ impl Generation {
                 .into_iter()
                 .map(|(record, attempt)| Call { record, attempt })
                 .collect(),
-            state: None,
+            state,
         });
         let mut rest = &run.calls[..];
         let on_slow_call = |waiting: sandbox::Waiting| {

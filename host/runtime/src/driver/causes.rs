@@ -36,7 +36,7 @@ impl Driver {
         let core = self.core.status();
         let mut handler_metrics = String::new();
         self.calls.handler().encode_metrics(&mut handler_metrics);
-        Status {
+        let mut status = Status {
             name: self.name.clone(),
             state: match core {
                 _ if core.stopping => State::Stopping,
@@ -57,7 +57,9 @@ impl Driver {
                 ..self.totals.clone()
             },
             handler_metrics,
-        }
+        };
+        self.show_state(&mut status);
+        status
     }
 
     fn explain(&self, core: &wasmill_core::Status) -> Vec<String> {

@@ -12,6 +12,7 @@ mod intake;
 mod notices;
 mod outputs;
 mod questions;
+mod state;
 mod transactions;
 mod versions;
 
@@ -25,6 +26,7 @@ use wasmill_core::{Action, BadMap, Core, Payload, Rebalance};
 use wasmill_kafka::{Consumer, GroupEvent, Producer, Settings, Subscription};
 use wasmill_record::{Outputs, Record};
 use wasmill_sandbox::{Handler, thread_cpu};
+use wasmill_state::Changelogs;
 
 use crate::admins::Admins;
 use crate::dead_letter::Fault;
@@ -73,6 +75,7 @@ pub struct Driver {
     versions: versions::Versions,
     lateness: outputs::Lateness,
     transaction: transactions::Transaction,
+    state: Option<state::Stateful>,
     causes: causes::Causes,
     flood: notices::Flood,
     bounded: Option<bounded::Bounded>,
@@ -96,6 +99,7 @@ impl Driver {
             admins,
             routes,
             bounds,
+            state,
         } = checked;
         let now = Instant::now();
         let cores = tokio::runtime::Handle::current().metrics().num_workers();
@@ -105,7 +109,10 @@ impl Driver {
             .iter()
             .map(|(_, topic)| topic.clone())
             .collect();
-        let batch_limit = routes.batch_limit();
+        let changelog_limit = state
+            .as_ref()
+            .map_or(usize::MAX, |_| Changelogs::BATCH_BYTES);
+        let batch_limit = routes.batch_limit().min(changelog_limit);
         let producer = match manifest.uses_transactions() {
             true => Producer::transactional(&settings, manifest.group(), topics, batch_limit),
             false => Producer::new(&settings, topics, batch_limit),
@@ -135,6 +142,9 @@ impl Driver {
             calls: calls::Calls::new(handler, routes.clone(), inbox.clone()),
             lateness: outputs::Lateness::new(now),
             transaction: Default::default(),
+            state: state
+                .map(|config| state::Stateful::start(config, inbox.clone()))
+                .transpose()?,
             causes: Default::default(),
             flood: notices::Flood::new(now),
             bounded: bounds.map(|bounds| bounded::Bounded::new(bounds.logs, now)),
@@ -175,10 +185,13 @@ impl Driver {
             admins,
             failure,
             inputs,
+            state,
             ..
         } = self;
         drop(inputs);
         drop_elsewhere(admins);
+        // What is not saved in time is replayed at the next start.
+        let saved = state.map(|state| state.store.close());
         let (settled, deadline) = (drop_elsewhere(producer), Instant::now() + CLOSE_DEADLINE);
         if drop_elsewhere(consumer).recv_timeout(CLOSE_DEADLINE)
             == Err(mpsc::RecvTimeoutError::Timeout)
@@ -187,8 +200,8 @@ impl Driver {
                 "the broker did not confirm leaving the group, which will notice when the session expires"
             );
         }
-        if is_settling {
-            let _ = settled.recv_timeout(deadline.saturating_duration_since(Instant::now()));
+        for closing in is_settling.then_some(settled).into_iter().chain(saved) {
+            let _ = closing.recv_timeout(deadline.saturating_duration_since(Instant::now()));
         }
         (status, failure.map_or(Ok(()), Err))
     }
@@ -210,12 +223,7 @@ impl Driver {
         self.act()?;
         self.check_begun()?;
         let seeking = self.consumer.seek()?;
-        while let Some(run) = self.core.poll_run() {
-            // Its lanes are best freed before the next run is made, and the next turn is due at once.
-            if self.calls.start(run, self.referee()) {
-                break;
-            }
-        }
+        self.start_runs();
         let next_wave = self.producer.busy_until(self.now);
         if next_wave.is_none() {
             self.send_outputs()?;
@@ -279,6 +287,8 @@ impl Driver {
             Input::Trouble(text) => self.trouble(text),
             Input::Diagnosis(causes) => self.take_diagnosis(causes),
             Input::OthersDone(done) => self.take_others_done(done),
+            Input::State(event) => self.take_state_event(event),
+            Input::TopicsChecked(result) => self.take_topics_checked(result),
             Input::ShutDown => self.core.shut_down(),
             Input::Pause => self.core.pause(),
             Input::Resume => self.core.resume(),
@@ -313,8 +323,9 @@ impl Driver {
                 Action::Halt(partition) => self.consumer.halt(&partition)?,
                 Action::Commit(commits) => self.commit(commits)?,
                 Action::Begin { alone } => self.begin(alone),
-                Action::Restore(epoch, ..) => self.core.handle_restored(epoch),
-                Action::Committed | Action::Forget(_) => {}
+                Action::Restore(epoch, partition, topic) => self.restore(epoch, partition, topic),
+                Action::Committed => self.commit_state(),
+                Action::Forget(epoch) => self.forget(epoch),
                 Action::Interrupt(id) => self.calls.interrupt(id),
                 Action::Purge => self.purge()?,
                 Action::Report(notice) => self.report(notice),

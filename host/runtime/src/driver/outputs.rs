@@ -86,6 +86,11 @@ impl Driver {
         let broken = self.producer.poll(|report| match report {
             Report::Trouble(text) => trouble = Some(text),
             Report::Committed(failed, reason) => committed = Some((failed, reason)),
+            Report::Change(epoch, offset) => {
+                if let Some(state) = &mut self.state {
+                    state.store.acknowledge(epoch, offset);
+                }
+            }
             Report::Delivery(ticket, result) => {
                 self.lateness.sent[ticket.0] = None;
                 let delivery = result.map_or_else(

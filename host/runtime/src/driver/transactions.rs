@@ -36,6 +36,12 @@ impl Driver {
             self.consumer.commit(&commits);
             return Ok(());
         }
+        if let Err(error) = self.send_state(&commits) {
+            let failed = commits.into_iter().map(|(p, _)| (p, CommitError::Other));
+            let reason = format!("cannot write state: {error}");
+            self.take_commit(&Vec::from_iter(failed), Some(reason));
+            return Ok(());
+        }
         let generation = self.consumer.generation();
         self.producer
             .commit(self.transaction.alone, commits, generation)

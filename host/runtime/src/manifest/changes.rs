@@ -26,6 +26,12 @@ impl Manifest {
                 self.retry.on_failure == next.retry.on_failure,
             ),
             ("[allow] state", self.allow.state == next.allow.state),
+            ("[state]", self.state == next.state),
+            // The changelog was checked for entries of this size.
+            (
+                "[limits] state-key",
+                !self.allow.state || self.limits.state_key == next.limits.state_key,
+            ),
             ("[kafka]", self.kafka == next.kafka),
         ];
         let changed = keys.into_iter().filter(|(_, is_same)| !is_same);

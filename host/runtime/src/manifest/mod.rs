@@ -2,6 +2,7 @@
 
 mod changes;
 mod parse;
+mod state;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -19,6 +20,7 @@ use wasmill_kafka::{Subscription, check_name};
 use wasmill_sandbox::Grants;
 
 pub use parse::parse;
+pub use state::State;
 pub use values::{Attempts, HoldAfter, Properties, Secret, Start};
 pub use wasmill_core::Guarantee;
 
@@ -46,6 +48,8 @@ pub struct Manifest {
     pub secrets: BTreeMap<String, Secret>,
     #[serde(default)]
     pub allow: Grants,
+    #[serde(default)]
+    pub state: State,
     #[serde(default)]
     pub kafka: Properties,
     /// Set for the embedded broker, which would drop the commits in a transaction. Exactly-once
@@ -274,6 +278,7 @@ impl Manifest {
             processing.offset_map_limit <= i16::MAX as u16,
             "[processing] offset-map-limit must be at most 32767, which is all that Kafka can store"
         );
+        self.validate_state()?;
         self.subscription().map(drop)
     }
 
@@ -282,7 +287,11 @@ impl Manifest {
     }
 
     pub fn guarantee(&self) -> Guarantee {
-        self.processing.guarantee.unwrap_or_default()
+        let default = match self.allow.state {
+            true => Guarantee::ExactlyOnce,
+            false => Guarantee::default(),
+        };
+        self.processing.guarantee.unwrap_or(default)
     }
 
     pub fn commit_interval(&self) -> Duration {
@@ -338,7 +347,8 @@ impl Manifest {
             .iter()
             .cloned()
             .chain([self.dead_letter_topic()]);
-        Subscription::new(&self.input.topics, written.collect())
+        let subscription = Subscription::new(&self.input.topics, written.collect())?;
+        Ok(subscription.without_changelogs(self.changelog_prefix()))
     }
 
     pub(crate) fn batching(&self) -> Batching {
@@ -360,7 +370,7 @@ impl Manifest {
         };
         Config {
             guarantee: self.guarantee(),
-            stateful: false,
+            stateful: self.allow.state,
             concurrency: processing.concurrency.get(),
             // One run on each core, and one ready for when that ends.
             parallelism: 2 * cores,

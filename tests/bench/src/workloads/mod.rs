@@ -7,6 +7,7 @@ mod handover;
 mod latency;
 mod offsets;
 mod peers;
+mod restore;
 mod width;
 
 use anyhow::{Result, bail};
@@ -21,6 +22,7 @@ const SUITES: &[Suite] = &[
     ("width", width::workloads),
     ("growth", growth::workloads),
     ("offsets", offsets::workloads),
+    ("state", restore::workloads),
 ];
 
 /// The workloads with these names or in these suites; all of them, if there is no name.

@@ -5,7 +5,10 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
-use wasmill_e2e::{Cluster, Disruption, Event, Kafka, Pipeline, Protocol, Run, Signal, wait_until};
+use wasmill_e2e::{
+    Cluster, Disruption, Event, Kafka, Pipeline, Protocol, Run, Signal, Topic, miscounts,
+    wait_until,
+};
 
 const NODES: usize = 3;
 const GUARANTEES: [&str; 2] = ["at-least-once", "exactly-once"];
@@ -28,6 +31,9 @@ struct Args {
     /// [default: decided by the seed]
     #[arg(long, value_parser = GUARANTEES)]
     guarantee: Option<String>,
+    /// Under exactly-once, keep no state; otherwise every key's records are counted too
+    #[arg(long)]
+    stateless: bool,
     /// Input records a second
     #[arg(long, default_value_t = 1_000, value_parser = clap::value_parser!(u64).range(1..))]
     rate: u64,
@@ -83,6 +89,7 @@ fn main() -> ExitCode {
         .use_protocol(protocol, SESSION_SECONDS)
         .set("processing.guarantee", guarantee)
         .set("config.sleep", "2");
+    let counting = (pipeline.is_exactly_once() && !args.stateless).then(|| count(&mut pipeline));
     let mut fleet = Fleet {
         members: (0..NODES).map(|_| pipeline.start()).collect(),
         cluster: &mut cluster,
@@ -100,11 +107,28 @@ fn main() -> ExitCode {
     history.push(Event::Disrupted(Disruption::Replay));
     history.push(Event::Disrupted(Disruption::LateWriter));
     println!("{faults} faults, {}", history.tally());
-    let violations = history.violations();
+    let mut violations: Vec<_> = (history.violations().iter())
+        .map(ToString::to_string)
+        .collect();
+    if let Some((counts, changelog)) = &counting {
+        let wrong = miscounts(&pipeline.input, counts, changelog);
+        println!("{} miscounts", wrong.len());
+        violations.extend(wrong);
+    }
     for violation in violations.iter().take(20) {
         println!("{violation}");
     }
     ExitCode::from(u8::from(!violations.is_empty()))
+}
+
+/// Has each key's records counted beside being forwarded. Returns the counts and their changelog.
+fn count(pipeline: &mut Pipeline) -> (Topic, Topic) {
+    let counts = pipeline.add_topic("counts", 1, &[]);
+    let outputs = [pipeline.output.name.clone(), counts.name.clone()];
+    pipeline
+        .set("output.topics", outputs)
+        .set("config.counts", &*counts.name);
+    (counts, pipeline.use_counter())
 }
 
 impl Fleet<'_> {
@@ -160,7 +184,8 @@ impl Fleet<'_> {
 
     /// Two brokers that are down or behind at once could lose what Kafka has acknowledged.
     fn await_replicas(&self) {
-        let topics = [&self.pipeline.input, &self.pipeline.output];
+        let changelog = self.pipeline.changelog_of(&self.pipeline.input);
+        let topics = [&self.pipeline.input, &self.pipeline.output, &changelog];
         let internal = ["__consumer_offsets", "__transaction_state"];
         let internal = internal.map(|name| self.pipeline.kafka.topic(name));
         wait_until("every replica to be in sync", || {

@@ -22,6 +22,7 @@ mod rebalances;
 mod replication;
 mod stalls;
 mod starting;
+mod state;
 mod stops;
 mod swaps;
 mod telemetry;

@@ -122,3 +122,15 @@ fn each_save_takes_effect_and_a_bad_one_keeps_what_runs() {
     await_text(&run, "renamed  k  config colour", 1);
     assert_eq!(run.stop().stdout.matches("  k  ").count(), 4);
 }
+
+#[test]
+fn state_works_and_begins_empty_after_each_save() {
+    let record = r#"{"input": {"key": "k", "value": "v"}}"#;
+    let project = Project::new("counter", &format!("{record}\n{record}"));
+    project.save("wasmill.toml", format!("{MANIFEST}allow.state = true"));
+    let run = project.start(&["dev"]);
+    await_text(&run, "out  k  2", 1);
+    project.use_guest("batch-counter");
+    await_text(&run, "out  k  2", 2);
+    assert_eq!(run.stop().stdout.matches("out  k  1").count(), 2);
+}

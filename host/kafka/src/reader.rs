@@ -1,0 +1,139 @@
+//! Reads given offsets of some partitions once, outside the group.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use wasmill_core::{Offset, Partition, Position};
+use wasmill_record::{Record, RecordBuilder};
+
+use crate::Settings;
+use crate::ffi::{Client, Code, Event, List, Queue};
+use crate::settings::consumer_client;
+
+/// The most batches that one poll takes, so that its caller has a turn.
+const BATCHES_PER_POLL: usize = 64;
+
+/// Yields only committed records, so it waits for a transaction that is open within its offsets.
+pub struct Reader {
+    /// Each with the offset at which it ends, until it has.
+    partitions: Vec<(Partition, Option<Offset>)>,
+    /// Closing blocks, so that is left to another thread.
+    handles: Option<Handles>,
+    builder: RecordBuilder,
+}
+
+struct Handles {
+    _forwarding: Vec<Queue>,
+    fetches: Queue,
+    events: Queue,
+    client: Client,
+}
+
+#[derive(Clone, Copy)]
+pub enum Read<'a> {
+    Record(&'a Record),
+    /// Comes once for each partition, and last.
+    End,
+}
+
+impl Reader {
+    /// Must be called on the thread that will poll it. No range may be empty. The client wants the
+    /// name of a group, though it neither joins nor commits.
+    pub fn open(
+        settings: &Settings,
+        group: &str,
+        ranges: Vec<(Partition, Range<Offset>)>,
+    ) -> Result<Self> {
+        let mut config = settings.admin(group);
+        // A range that ends in a transaction's marker is known to be over only by an empty fetch.
+        config.set("fetch.wait.max.ms", "10");
+        let client = consumer_client(&config)?;
+        let fetches = Queue::new(&client).waking_this_thread();
+        let forwarding = (ranges.iter()).map(|(partition, _)| fetches.take_over(partition));
+        let handles = Handles {
+            _forwarding: forwarding.collect(),
+            events: Queue::events(&client),
+            fetches,
+            client,
+        };
+        let starts = (ranges.iter()).map(|(p, range)| (p, Position::at(range.start), &[][..]));
+        handles.client.assign(Some(&List::new(starts)))?;
+        let ends = (ranges.into_iter()).map(|(partition, range)| (partition, Some(range.end)));
+        Ok(Self {
+            partitions: ends.collect(),
+            handles: Some(handles),
+            builder: RecordBuilder::default(),
+        })
+    }
+
+    /// Shows `each` what has arrived, with its partition's index among the ranges, or waits up to
+    /// `patience` if nothing has. Returns a trouble that the client will try to overcome. After an
+    /// error the reader is of no more use.
+    pub fn poll(
+        &mut self,
+        patience: Duration,
+        mut each: impl FnMut(usize, Read<'_>),
+    ) -> Result<Option<String>> {
+        let handles = self.handles.as_ref().expect("only drop takes them");
+        let partitions = &mut self.partitions;
+        let (mut failure, mut ended) = (None, Vec::new());
+        let mut batches = 0;
+        while batches < BATCHES_PER_POLL {
+            let (mut source, mut index) = (None, None);
+            let any = handles.fetches.take_batch(|message| {
+                if source.replace(message.source()) != Some(message.source()) {
+                    let partition = message.partition();
+                    index = (partitions.iter()).position(|(p, _)| Some(p) == partition.as_ref());
+                }
+                let open = index.and_then(|index| Some((index, partitions[index].1?)));
+                let Some((index, end)) = open.filter(|_| failure.is_none()) else {
+                    return;
+                };
+                let offset = message.offset();
+                let next = match message.record(&mut self.builder) {
+                    Ok(record) => {
+                        if offset < end {
+                            each(index, Read::Record(&record));
+                        }
+                        offset + 1
+                    }
+                    Err(error) if error.code == Code::PartitionEOF => offset,
+                    Err(error) => {
+                        failure = Some(anyhow!("{}: {error}", partitions[index].0));
+                        return;
+                    }
+                };
+                if next >= end {
+                    partitions[index].1 = None;
+                    ended.push(partitions[index].0.clone());
+                    each(index, Read::End);
+                }
+            });
+            if !any {
+                break;
+            }
+            batches += 1;
+        }
+        if !ended.is_empty() {
+            handles.client.pause(&List::at(&ended, 0))?;
+        }
+        let mut trouble = None;
+        while let Some(event) = handles.events.poll(Duration::ZERO) {
+            if let Event::Error(error) = event {
+                trouble = Some(error.text);
+            }
+        }
+        if batches == 0 {
+            std::thread::park_timeout(patience);
+        }
+        failure.map_or(Ok(trouble), Err)
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        let handles = self.handles.take();
+        std::thread::spawn(move || drop(handles));
+    }
+}

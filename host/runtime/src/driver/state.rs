@@ -1,0 +1,134 @@
+//! Joins the state store to assignments and transactions.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use wasmill_core::{Commit, Epoch, Partition, TopicId};
+use wasmill_state::{Config, Event, Refusal, Standing, Store};
+
+use super::{Driver, Inbox, Input};
+use crate::{StateStatus, Status};
+
+/// While it commits, a pipeline asks this often whether its input has gained partitions.
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+
+pub struct Stateful {
+    pub store: Store,
+    /// When the topics were last checked, unless a check is under way.
+    checked: Option<Instant>,
+}
+
+impl Stateful {
+    pub fn start(config: Config, inbox: Inbox) -> Result<Self> {
+        Ok(Self {
+            store: Store::start(config, move |event| inbox.send(Input::State(event)))?,
+            checked: Some(Instant::now()),
+        })
+    }
+}
+
+impl Driver {
+    pub(super) fn restore(&mut self, epoch: Epoch, partition: Partition, topic: TopicId) {
+        if let Some(Stateful { store, .. }) = &self.state {
+            store.restore(epoch, partition, topic, self.core.has_commit(epoch));
+        }
+    }
+
+    pub(super) fn forget(&mut self, epoch: Epoch) {
+        if let Some(Stateful { store, .. }) = &mut self.state {
+            store.forget(epoch);
+        }
+    }
+
+    pub(super) fn start_runs(&mut self) {
+        let store = self.state.as_ref().map(|state| &state.store);
+        if store.is_none_or(Store::has_room) {
+            while let Some(run) = self.core.poll_run() {
+                let state = store.and_then(|store| store.state(run.epoch));
+                // Its lanes are best freed before the next run is made, and the next turn is due at once.
+                if self.calls.start(run, state, self.referee()) {
+                    break;
+                }
+            }
+        }
+    }
+
+    /// Adds to the open transaction the state of just those records that these commits name as
+    /// done. It is read from the commits themselves, so the two cannot disagree.
+    pub(super) fn send_state(&mut self, commits: &[(Partition, Commit)]) -> Result<()> {
+        let Some(Stateful { store, .. }) = &mut self.state else {
+            return Ok(());
+        };
+        let (alone, now_ms) = (self.transaction.alone, wasmill_record::now_ms() as i64);
+        for (partition, commit) in commits {
+            let Some(cut) = store.cut(partition, commit.names_done()) else {
+                continue;
+            };
+            let log = self.producer.changelog(alone, cut.changelog(), cut.epoch)?;
+            cut.for_each(|key, entry| log.send(key, entry, now_ms))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn commit_state(&mut self) {
+        let Some(Stateful { store, checked }) = &mut self.state else {
+            return;
+        };
+        store.commit();
+        if checked
+            .take_if(|at| self.now >= *at + CHECK_INTERVAL)
+            .is_some()
+        {
+            let changelogs = store.changelogs().clone();
+            self.ask(move |_| Ok(Input::TopicsChecked(changelogs.check_again())));
+        }
+    }
+
+    /// A broker that does not answer is named by those who wait for it.
+    pub(super) fn take_topics_checked(&mut self, result: Result<()>) {
+        if let Some(Stateful { checked, .. }) = &mut self.state {
+            *checked = Some(self.now);
+        }
+        if let Some(refusal) = result.err().filter(|error| error.is::<Refusal>()) {
+            self.fail(refusal);
+        }
+    }
+
+    pub(super) fn take_state_event(&mut self, event: Event) {
+        match event {
+            Event::Restored(epoch) => self.core.handle_restored(epoch),
+            Event::Expired(epoch) => self.core.owe_commit(epoch),
+            Event::Trouble(text) => self.trouble(text),
+            // The job could never reach its end.
+            Event::Unreadable(reason) if self.bounded.is_some() => self.fail(anyhow!(reason)),
+            Event::Failed(error) => self.fail(error),
+            Event::Room | Event::Unreadable(_) => {}
+        }
+    }
+
+    pub(super) fn show_state(&self, status: &mut Status) {
+        let Some(Stateful { store, .. }) = &self.state else {
+            return;
+        };
+        if !store.has_room() {
+            (status.causes).push("no call starts until state is committed and saved".into());
+        }
+        let standings = store.standings();
+        for shown in &mut status.partitions {
+            let partition = Partition::new(&*shown.topic, shown.partition);
+            shown.state = standings.get(&partition).map(|standing| match *standing {
+                Standing::Restoring { done, total } => {
+                    let cause =
+                        format!("{partition} is restoring state: {done} of {total} offsets");
+                    status.causes.push(cause);
+                    StateStatus::Restoring { done, total }
+                }
+                Standing::Ready { bytes } => StateStatus::Ready { bytes },
+                Standing::Unreadable(ref reason) => {
+                    status.causes.push(reason.clone());
+                    StateStatus::Unreadable
+                }
+            });
+        }
+    }
+}
