@@ -64,6 +64,38 @@ fn topics_that_appear_during_drains_leave_every_partition_working(protocol: Prot
     pipeline.history().assert_promises_kept();
 }
 
+#[test]
+fn an_aborted_rebalance_aborts_the_transaction_and_each_record_appears_once() {
+    let mut pipeline = Pipeline::new(4);
+    let pattern = format!(r"^{}\.in", pipeline.name);
+    pipeline
+        .use_transactions()
+        .use_protocol(Protocol::Cooperative, 45)
+        .set("input.topics", [pattern])
+        .set("kafka.topic.metadata.refresh.interval.ms", "500")
+        .set("kafka.transaction.timeout.ms", "600000")
+        .set("processing.commit-interval", "5m")
+        .set("processing.drain", "6s")
+        .set("limits.timeout", "1h");
+    let first = pipeline.start();
+    await_settled(&pipeline, [&first]);
+    block_every_partition(&pipeline, &first);
+    send_everywhere(&pipeline, "free", "");
+    first.wait_until("uncommitted outputs", || pipeline.output.written() == 4);
+
+    pipeline
+        .set("config.obey", "false")
+        .unset("processing.commit-interval");
+    let newcomer = pipeline.start();
+    first.wait_for_log("partitions revoked");
+    pipeline.add_input("in-new", 1);
+    first.wait_for_log("transaction aborted");
+    assert_eq!(first.metric("wasmill_guest_errors_total"), 0);
+    first.stop();
+    newcomer.wait_until("the end of the input", || pipeline.caught_up());
+    pipeline.history().assert_promises_kept();
+}
+
 /// Leaves the member with exactly one call, which never ends, on each of its partitions.
 fn block_every_partition(pipeline: &Pipeline, member: &Run) {
     send_everywhere(pipeline, "blocked", FOREVER);
