@@ -1,7 +1,7 @@
-//! Keeps the tables and the plot of `docs/performance.md` current.
+//! Keeps the tables and the plot in `docs/` current.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -13,10 +13,24 @@ const OPEN: &str = "<!-- bench:";
 const CLOSE: &str = "<!-- /bench -->";
 
 pub fn refresh(results: &Results) -> Result<()> {
-    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs");
-    let page = docs.join("performance.md");
-    fs::write(&page, fill(&fs::read_to_string(&page)?, results)?)?;
-    Ok(fs::write(docs.join("performance.svg"), plot::svg(results))?)
+    for page in pages()? {
+        let filled = fill(&fs::read_to_string(&page)?, results);
+        fs::write(&page, filled.with_context(|| page.display().to_string())?)?;
+    }
+    Ok(fs::write(
+        docs().join("performance.svg"),
+        plot::svg(results),
+    )?)
+}
+
+fn docs() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs")
+}
+
+fn pages() -> Result<Vec<PathBuf>> {
+    let files = fs::read_dir(docs())?.flatten().map(|entry| entry.path());
+    let is_page = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "md");
+    Ok(files.filter(is_page).collect())
 }
 
 /// A table is left as it is if none of its workloads has been run.
@@ -61,8 +75,10 @@ mod tests {
     }
 
     #[test]
-    fn the_page_names_only_workloads_that_exist() {
-        let page = include_str!("../../../docs/performance.md");
-        assert_eq!(fill(page, &Results::default()).unwrap(), page);
+    fn the_pages_name_only_workloads_that_exist() {
+        for page in pages().unwrap() {
+            let page = fs::read_to_string(page).unwrap();
+            assert_eq!(fill(&page, &Results::default()).unwrap(), page);
+        }
     }
 }

@@ -45,7 +45,7 @@ struct Args {
     /// Where the figures are kept, if not in target/bench
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Time nothing: write the kept figures into docs/performance.md and its plot
+    /// Time nothing: write the kept figures into the tables and the plot in docs/
     #[arg(long, conflicts_with = "workloads")]
     docs: bool,
     /// Time nothing: lint the peers' drivers

@@ -18,6 +18,8 @@ use crate::workload::Case;
 const MOST_SHARE_BYTES: u64 = 1 << 30;
 /// How many times larger one warming burst may be than the last, whose rate may have misled.
 const MOST_GROWTH: u64 = 8;
+/// The first ones are small, and one delay in them would end the search for the share.
+const FEWEST_WARMING_BURSTS: u32 = 3;
 /// How often the broker is asked whether the outputs are in.
 const POLL: Duration = Duration::from_millis(20);
 /// For the answers to the last outputs, which are part of the work.
@@ -101,14 +103,14 @@ impl Racer {
         let case = &self.entrant.case;
         let bytes = case.load.record_bytes() as u64 * u64::from(case.job.copies(1).max(1));
         let mut cold = window * case.system.warm_up_windows;
-        loop {
+        for bursts in 1.. {
             let elapsed = self.burst(feed).elapsed;
             let fitting = (self.share as f64 * window.div_duration_f64(elapsed)) as u64;
             let last = self.share;
             self.share =
                 whole_chunks((fitting.min(last * MOST_GROWTH)).min(MOST_SHARE_BYTES / bytes));
             cold = cold.saturating_sub(elapsed);
-            if cold.is_zero() && self.share < 3 * last {
+            if cold.is_zero() && bursts >= FEWEST_WARMING_BURSTS && self.share <= 2 * last {
                 return;
             }
         }

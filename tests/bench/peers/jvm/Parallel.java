@@ -1,6 +1,5 @@
 import io.confluent.parallelconsumer.ParallelConsumerOptions;
 import io.confluent.parallelconsumer.ParallelConsumerOptions.ProcessingOrder;
-import io.confluent.parallelconsumer.ParallelEoSStreamProcessor;
 import io.confluent.parallelconsumer.RecordContext;
 import io.confluent.parallelconsumer.vertx.VertxParallelEoSStreamProcessor;
 import io.vertx.core.Future;
@@ -24,7 +23,7 @@ import org.apache.kafka.common.serialization.ByteArraySerializer;
 import org.apache.kafka.common.serialization.StringDeserializer;
 import org.apache.kafka.common.serialization.StringSerializer;
 
-/** The workloads on Confluent's Parallel Consumer, in key order, on either of its engines. */
+/** The workloads on Confluent's Parallel Consumer, in key order, through its Vert.x module. */
 public final class Parallel {
   private static final long WAIT_MS = 10;
 
@@ -54,38 +53,12 @@ public final class Parallel {
   }
 
   public static void main(String[] arguments) {
-    Settings settings = new Settings(arguments);
-    switch (settings.text("engine")) {
-      case "threads" -> new Parallel(settings).onThreads();
-      case "vertx" -> new Parallel(settings).onVertx();
-      default -> throw new IllegalArgumentException("the engines are threads and vertx");
-    }
-  }
-
-  /** A thread for each call, which blocks until the call's outputs are acknowledged. */
-  private void onThreads() {
-    var processor = new ParallelEoSStreamProcessor<>(options.producer(producer).build());
-    processor.subscribe(List.of(settings.text("input")));
-    Runnable pause =
-        switch (job) {
-          case "forward", "json" -> () -> {};
-          case "wait" -> Parallel::sleep;
-          default -> throw new IllegalArgumentException("threads have no job " + job);
-        };
-    processor.pollAndProduceMany(
-        batch ->
-            batch.stream()
-                .map(
-                    record -> {
-                      pause.run();
-                      return outputOf(record);
-                    })
-                .toList());
+    new Parallel(new Settings(arguments)).start();
   }
 
   /** No thread waits. A call is done when its futures are: the wait, then the acknowledgement. */
-  private void onVertx() {
-    Vertx vertx = Vertx.vertx(new VertxOptions().setEventLoopPoolSize(settings.number("loops")));
+  private void start() {
+    Vertx vertx = Vertx.vertx(new VertxOptions().setEventLoopPoolSize(1));
     int calls = settings.number("concurrency") * settings.number("batch");
     HttpClient client =
         vertx.createHttpClient(new HttpClientOptions(), new PoolOptions().setHttp1MaxSize(calls));
@@ -141,13 +114,5 @@ public final class Parallel {
   private ProducerRecord<String, byte[]> outputOf(RecordContext<String, byte[]> record) {
     byte[] value = job.equals("json") ? Orders.mask(record.value()) : record.value();
     return new ProducerRecord<>(output, null, record.timestamp(), record.key(), value);
-  }
-
-  private static void sleep() {
-    try {
-      Thread.sleep(WAIT_MS);
-    } catch (InterruptedException e) {
-      throw new IllegalStateException(e);
-    }
   }
 }

@@ -18,7 +18,7 @@ pub static KAFKA_STREAMS: System = System {
     prepare: |_| build().map(drop),
     tuning: streams_tuning,
     command: streams,
-    warm_up_windows: 12,
+    warm_up_windows: 15,
     keeps_order: true,
 };
 
@@ -66,21 +66,17 @@ fn streams_tuning(job: Job) -> Tuning {
 
 fn parallel_tuning(job: Job) -> Tuning {
     let mut tuning = clients();
-    tuning.extend([("consumer.enable.auto.commit", "false"), ("loops", "1")]);
-    tuning.extend(match job {
-        Job::Wait | Job::Http => [
-            ("engine", "vertx"),
-            ("concurrency", "2000"),
-            ("batch", "1"),
-            ("buffer", "20000"),
-        ],
-        _ => [
-            ("engine", "threads"),
-            ("concurrency", "16"),
-            ("batch", "500"),
-            ("buffer", "50000"),
-        ],
-    });
+    tuning.extend([
+        ("consumer.enable.auto.commit", "false"),
+        ("buffer", "40000"),
+    ]);
+    // Each record of a batch waits by itself. Batches only spare the control thread.
+    let (concurrency, batch) = match job {
+        Job::Wait => ("32", "250"),
+        Job::Http => ("16", "100"),
+        _ => ("16", "500"),
+    };
+    tuning.extend([("concurrency", concurrency), ("batch", batch)]);
     tuning
 }
 

@@ -56,7 +56,7 @@ fn count() -> Workload {
         ..Load::default()
     };
     let streams = Case::new(&KAFKA_STREAMS, Job::Count, load);
-    let in_memory = streams.clone().set("store", "memory").set("cache", true);
+    let in_memory = streams.clone().set("store", "memory");
     let cases = [
         Case::new(&WASMILL, Job::Count, load).set("allow.state", true),
         streams,
