@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rdkafka::ClientConfig;
+use rdkafka::producer::Producer as _;
 
 use wasmill_core::{Commit, CommitError, Epoch, Offset, Partition, Ticket};
 use wasmill_record::Message;
@@ -19,6 +20,8 @@ use crate::{Settings, log};
 /// librdkafka's own defaults for `batch.size` and `linger.ms`.
 const BATCH_BYTES: u64 = 1_000_000;
 const LINGER_MS: u64 = 5;
+/// Two of these, and the client asks for its id by itself.
+const HASTE: Duration = Duration::from_millis(250);
 const ID: &str = "transactional.id";
 /// Set in the token of a changelog record, whose other bits are its epoch. No ticket is as large.
 const CHANGE: usize = 1 << (usize::BITS - 1);
@@ -327,7 +330,7 @@ impl Line {
     ) -> Result<Self> {
         let client = match transaction_timeout {
             Some(_) => Client::transactional(config).map_err(explain)?,
-            None => producer_client(config)?,
+            None => producer_client(config).inspect(|client| hasten(client, topics))?,
         };
         Ok(Self {
             topics: topics
@@ -353,6 +356,23 @@ impl Line {
         fatal.iter().try_for_each(check_fatal)?;
         Ok(fatal.is_some())
     }
+}
+
+/// librdkafka asks for its producer id half a second after it starts, and writes nothing until then,
+/// unless metadata arrives while a broker is connected. The first answer comes too early for that.
+fn hasten(client: &Client, topics: &[String]) {
+    let (Client::Producer(producer), Some(topic)) = (client.clone(), topics.first().cloned())
+    else {
+        return;
+    };
+    let ask = move || {
+        producer
+            .client()
+            .fetch_metadata(Some(&topic), HASTE)
+            .is_ok()
+    };
+    // A failure costs only that half second.
+    _ = std::thread::Builder::new().spawn(move || ask() && ask());
 }
 
 fn undelivered(topic: String, error: Error) -> Undelivered {
