@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
+use std::fmt::Display;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Failure, Record, Result, State, Verdict};
@@ -10,8 +12,18 @@ use crate::{Failure, Record, Result, State, Verdict};
 impl Record<'_> {
     /// The value as JSON, or `None` for a tombstone. A value that does not parse is rejected.
     pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<Option<T>> {
-        let parsed = self.value().map(serde_json::from_slice).transpose();
-        parsed.map_err(|e| Failure::reject(format_args!("the value is not the JSON expected: {e}")))
+        let reject = |error: &dyn Display| {
+            Failure::reject(format_args!("the value is not the JSON expected: {error}"))
+        };
+        // One check of the whole text is much quicker than one of each string in it.
+        let text = self
+            .value()
+            .map(str::from_utf8)
+            .transpose()
+            .map_err(|e| reject(&e))?;
+        text.map(serde_json::from_str)
+            .transpose()
+            .map_err(|e| reject(&e))
     }
 }
 
@@ -34,7 +46,14 @@ impl State<'_> {
 
 /// Serialises `value`. One that JSON cannot hold rejects the record.
 pub fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {
-    serde_json::to_vec(value).map_err(|e| Failure::reject(format_args!("cannot write JSON: {e}")))
+    write(value, 128)
+}
+
+fn write(value: &impl Serialize, expected_len: usize) -> Result<Vec<u8>> {
+    let mut json = Vec::with_capacity(expected_len);
+    serde_json::to_writer(&mut json, value)
+        .map_err(|e| Failure::reject(format_args!("cannot write JSON: {e}")))?;
+    Ok(json)
 }
 
 /// Replaces a record's JSON value with what `map` makes of it. Tombstones are forwarded untouched.
@@ -42,8 +61,9 @@ pub fn map_json<'a, In: Deserialize<'a>, Out: Serialize>(
     record: &'a Record,
     map: impl FnOnce(In) -> Result<Out>,
 ) -> Result<Verdict> {
+    let expected_len = record.value().map_or(0, <[u8]>::len) + 128;
     match record.json()? {
-        Some(value) => Ok(Verdict::Replace(to_json(&map(value)?)?)),
+        Some(value) => Ok(Verdict::Replace(write(&map(value)?, expected_len)?)),
         None => Ok(Verdict::Forward),
     }
 }
