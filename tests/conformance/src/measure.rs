@@ -19,13 +19,15 @@ const ROUNDS: usize = 3;
 
 pub fn print_table(languages: &[Language]) -> Result<()> {
     let backlogs = Backlogs {
-        baseline: Backlog::new(1_000),
-        forward: Backlog::new(101_000),
-        json: Backlog::new(21_000),
+        baseline: Backlog::new(10),
+        forward: Backlog::new(100_000),
+        json: Backlog::new(10_000),
     };
     let mut rows = Vec::new();
     for &language in languages {
+        let began = Instant::now();
         rows.push(backlogs.row(language)?);
+        eprintln!("Measured {language} in {:.0?}", began.elapsed());
     }
     println!("| Language | Forward | JSON | Memory | Size | Build | Cold start | Cached start |");
     println!("|---|---|---|---|---|---|---|---|\n{}", rows.join("\n"));
@@ -41,13 +43,16 @@ struct Backlogs {
 
 impl Backlogs {
     fn row(&self, language: Language) -> Result<String> {
-        let forward = self.micros_per_record(language, "forward", &self.forward)?;
+        // The first run fills the compile cache.
+        let [_, start] = [(); 2].map(|()| self.baseline.cpu_seconds(language, "forward"));
+        let micros_per_record = |order, backlog: &Backlog| {
+            let seconds = median(|| Ok(backlog.cpu_seconds(language, order)))? - start;
+            anyhow::Ok(seconds * 1e6 / f64::from(backlog.records - self.baseline.records))
+        };
+        let forward = micros_per_record("forward", &self.forward)?;
         let json = match language {
             Language::C => "-".into(),
-            _ => {
-                let micros = self.micros_per_record(language, "json", &self.json)?;
-                format!("{micros:.0} µs")
-            }
+            _ => format!("{:.0} µs", micros_per_record("json", &self.json)?),
         };
 
         let project = Scratch::new(language, "measured")?;
@@ -71,14 +76,6 @@ impl Backlogs {
         Ok(format!(
             "| {language:?} | {forward:.1} µs | {json} | {memory:.1} MiB | {size:.2} MiB | {build:.1} s | {cold:.2} s | {cached:.0} ms |"
         ))
-    }
-
-    fn micros_per_record(&self, language: Language, order: &str, backlog: &Backlog) -> Result<f64> {
-        let cpu = |backlog: &Backlog| backlog.cpu_seconds(language, order);
-        // Fills the compile cache.
-        cpu(&self.baseline);
-        let seconds = median(|| Ok(cpu(backlog) - cpu(&self.baseline)))?;
-        Ok(seconds * 1e6 / f64::from(backlog.records - self.baseline.records))
     }
 }
 
