@@ -29,7 +29,7 @@ pub struct Args {
     /// Exit once all that is in the input now is done and committed
     #[arg(long)]
     until_end: bool,
-    /// Serve /metrics, /healthz, /readyz and /status here
+    /// Serve the status page, /status, /metrics, /healthz and /readyz here
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
 

@@ -22,7 +22,7 @@ pub struct Args {
     /// The operator's file: the cluster, the tenants and their grants
     #[arg(value_name = "HOST.toml")]
     file: PathBuf,
-    /// Serve /metrics, /healthz, /readyz and /status here
+    /// Serve the status page, /status, /metrics, /healthz and /readyz here
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
     /// The pool whose tenants to serve, over the file's

@@ -30,4 +30,4 @@ pub use ids::{Epoch, LaneKey, Offset, Partition, Position, RunId, Ticket, TopicI
 pub use machine::{Core, DEPARTURE_DEADLINE};
 pub use messages::*;
 pub use offset_map::{MapError, OffsetMap};
-pub use status::{Counters, Finish, HoldStatus, PartitionStatus, Status};
+pub use status::{Counters, Finish, HoldStatus, Oldest, PartitionStatus, Phase, Status};

@@ -1,9 +1,10 @@
 //! What the core shows of itself.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::time::Instant;
 
-use crate::{Offset, Partition, StopCause};
+use crate::{Offset, Partition, Payload, StopCause};
 
 /// Totals since the pipeline started.
 #[derive(Clone, Debug, Default)]
@@ -75,6 +76,11 @@ pub struct PartitionStatus {
     pub committed: Option<Offset>,
     /// The next offset to fetch, once that is known.
     pub position: Option<Offset>,
+    pub log_end: Option<Offset>,
+    /// The offsets up to `log_end` that are not done.
+    pub backlog: Option<u64>,
+    /// Above the oldest unfinished record.
+    pub done: Vec<Range<Offset>>,
     pub unfinished: usize,
     pub retrying: usize,
     pub blocked: usize,
@@ -84,6 +90,42 @@ pub struct PartitionStatus {
     /// It waits for its state.
     pub restoring: bool,
     pub stalled: bool,
+}
+
+/// A partition's oldest unfinished record.
+pub struct Oldest<P: Payload> {
+    pub record: P::Record,
+    /// Those that it has spent.
+    pub attempts: u32,
+    pub phase: Phase,
+    /// Its last one on this assignment.
+    pub failure: Option<P::Failure>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// Fetched, and not yet started.
+    Queued,
+    /// Started, and waiting for its next call.
+    Waiting,
+    Running,
+    Retrying,
+    /// Its outputs or its dead letter are not yet acknowledged.
+    Writing,
+    Blocked,
+}
+
+impl Phase {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Queued => "queued",
+            Self::Waiting => "waiting",
+            Self::Running => "running",
+            Self::Retrying => "retrying",
+            Self::Writing => "writing",
+            Self::Blocked => "blocked",
+        }
+    }
 }
 
 /// How a bounded job stands on this member.

@@ -35,7 +35,10 @@ pub use manifest::Manifest;
 pub use metrics::Metrics;
 pub use pipeline::Pipeline;
 pub use server::{Solo, Subject, listen};
-pub use status::{PartitionStatus, State, StateStatus, Status, Totals};
+pub use status::{
+    Histogram, HotKey, LastError, Latency, OldestRecord, PartitionStatus, Reason, RecentError,
+    Stall, State, StateStatus, Status, Totals,
+};
 pub use stored_state::look_up_state;
 pub use survey::Survey;
 pub use text_file::read_text;

@@ -1,5 +1,8 @@
 //! Pipelines' status as OpenMetrics text. The hot path keeps plain counts; series exist only here.
 
+mod process;
+mod series;
+
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -9,20 +12,12 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 use wasmill_core::StopCause;
+use wasmill_sandbox::FailureKind;
 
-use crate::{PartitionStatus, Status};
-
-/// Shown from the start, so that the first error is an increase.
-const ERROR_KINDS: [&str; 8] = [
-    "trap",
-    "timeout",
-    "memory",
-    "quota",
-    "invalid-output",
-    "retry",
-    "reject",
-    "refused",
-];
+use crate::dead_letter::REFUSED;
+use crate::driver::age;
+use crate::{PartitionStatus, Reason, StateStatus, Status};
+use series::Buckets;
 
 /// The series of any number of pipelines. Each family is written once, with all of its series.
 #[derive(Default)]
@@ -40,6 +35,8 @@ impl Metrics {
         self.add(&labels, |registry| {
             register_counters(registry, status);
             register_gauges(registry, status);
+            register_stalls(registry, status);
+            register_latencies(registry, status);
         });
         self.add_text(&status.handler_metrics);
     }
@@ -53,12 +50,35 @@ impl Metrics {
         self.add(labels, |registry| registry.register(name, help, gauge));
     }
 
+    /// Prometheus's older format, in which a counter's family is named as its samples are.
+    pub fn to_prometheus_text(&self) -> String {
+        let mut text = String::new();
+        for (metadata, samples) in &self.families {
+            let suffix = if metadata.ends_with(" counter\n") {
+                "_total"
+            } else {
+                ""
+            };
+            for line in metadata.split_inclusive('\n') {
+                if let ["#", keyword, name, rest] = line.splitn(4, ' ').collect::<Vec<_>>()[..] {
+                    text += &format!("# {keyword} {name}{suffix} {rest}");
+                }
+            }
+            text += samples;
+        }
+        text
+    }
+
     fn add(&mut self, labels: Labels<'_>, register: impl FnOnce(&mut Registry)) {
         let labels = (labels.iter()).map(|&(name, value)| (name.into(), value.to_owned().into()));
         let mut registry = Registry::with_prefix_and_labels("wasmill", labels);
         register(&mut registry);
+        self.add_registry(&registry);
+    }
+
+    fn add_registry(&mut self, registry: &Registry) {
         let mut text = String::new();
-        encode_registry(&mut text, &registry).expect("a String takes any text");
+        encode_registry(&mut text, registry).expect("a String takes any text");
         self.add_text(&text);
     }
 
@@ -100,8 +120,13 @@ fn register_counters(registry: &mut Registry, Status { totals, .. }: &Status) {
         ("skipped", core.skipped),
     ];
     by("records", "Finished records", "outcome", &outcomes);
-    let errors =
-        ERROR_KINDS.map(|kind| (kind, totals.guest_errors.get(kind).copied().unwrap_or(0)));
+    // Each is shown from the start, so that the first error is an increase.
+    let kinds = FailureKind::ALL
+        .map(FailureKind::name)
+        .into_iter()
+        .chain([REFUSED]);
+    let count = |kind| (kind, totals.guest_errors.get(kind).copied().unwrap_or(0));
+    let errors: Vec<_> = kinds.map(count).collect();
     by("guest_errors", "Failed calls", "kind", &errors);
     let stops =
         StopCause::ALL.map(|cause| (cause.name(), core.stops.get(&cause).copied().unwrap_or(0)));
@@ -183,6 +208,21 @@ fn register_gauges(registry: &mut Registry, status: &Status) {
     for (name, help, value) in [
         ("holding", "1 during a hold", status.holding.into()),
         (
+            "ready",
+            "1 while it is a working member of its group",
+            status.ready.into(),
+        ),
+        (
+            "healthy",
+            "0 while a partition stands still for no known cause",
+            status.healthy.into(),
+        ),
+        (
+            "backlog",
+            "Offsets of the owned partitions that are not done",
+            status.backlog as usize,
+        ),
+        (
             "calls_in_flight",
             "Calls running now",
             status.calls_in_flight,
@@ -193,6 +233,11 @@ fn register_gauges(registry: &mut Registry, status: &Status) {
             status.buffered_bytes,
         ),
         ("partitions", "Partitions owned", status.partitions.len()),
+        (
+            "state_bytes",
+            "State of the partitions that are restored",
+            each(state_bytes).sum(),
+        ),
         (
             "blocked_keys",
             "Keys behind a record that failed for good",
@@ -208,4 +253,49 @@ fn register_gauges(registry: &mut Registry, status: &Status) {
         gauge.set(value as i64);
         registry.register(name, help, gauge);
     }
+}
+
+fn state_bytes(partition: &PartitionStatus) -> usize {
+    match partition.state {
+        Some(StateStatus::Ready { bytes }) => bytes as usize,
+        _ => 0,
+    }
+}
+
+fn register_stalls(registry: &mut Registry, Status { partitions, .. }: &Status) {
+    let stalled = Family::<[(&str, &str); 1], Gauge>::default();
+    for reason in Reason::ALL {
+        let has_it = |p: &&PartitionStatus| p.stalls.iter().any(|stall| stall.reason == reason);
+        let count = partitions.iter().filter(has_it).count();
+        stalled
+            .get_or_create(&[("reason", reason.name())])
+            .set(count as i64);
+    }
+    registry.register(
+        "waiting_partitions",
+        "Partitions that this holds up",
+        stalled,
+    );
+
+    let timestamps = partitions
+        .iter()
+        .filter_map(|p| p.oldest.as_ref()?.timestamp_ms);
+    registry.register(
+        "oldest_unfinished_age_seconds",
+        "The age of the oldest unfinished record, by its timestamp",
+        ConstGauge::new(timestamps.min().map_or(0.0, age)),
+    );
+}
+
+fn register_latencies(registry: &mut Registry, Status { latency, .. }: &Status) {
+    registry.register(
+        "call_duration_seconds",
+        "How long calls take",
+        Buckets(latency.call.clone()),
+    );
+    registry.register(
+        "end_to_end_latency_seconds",
+        "From a record's timestamp until its output is acknowledged, by a sample",
+        Buckets(latency.end_to_end.clone()),
+    );
 }

@@ -84,7 +84,7 @@ impl From<types::Failure> for Failure {
 /// Ends a call for a reason that is not the guest's fault.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
-pub(crate) struct HostFailure(pub String);
+pub struct HostFailure(pub(crate) String);
 
 /// Explains an error that unwound the guest. `stderr` is what it wrote during the call, which is
 /// where every language puts its panic message.

@@ -32,7 +32,7 @@ pub use capabilities::http::{HttpStub, Origin, StubRequest, StubResponse};
 pub use compiler::{ChildCompiler, Compiler, compile_for_parent};
 pub use component::{Component, MAX_COMPONENT_BYTES, World, digest, read_component};
 pub use engine::{Engine, EngineConfig};
-pub use failure::{Failure, FailureKind};
+pub use failure::{Failure, FailureKind, HostFailure};
 pub use grants::{Grants, OpenDir};
 pub use handler::Handler;
 pub use memory_state::{MemoryState, StateEntry, StateStub};

@@ -1,8 +1,6 @@
 //! The `wasmill` binary as a child process.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Mutex, OnceLock};
@@ -12,7 +10,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use wasmill_cluster::{Process, Signal};
 
-use crate::{DEADLINE, wait_for};
+use crate::{http_get, wait_for};
 
 /// The folder of the profile that this program was built with, such as `target/debug`.
 pub fn profile_dir() -> PathBuf {
@@ -146,26 +144,24 @@ impl Run {
         read(&self.dir.path().join("stderr"))
     }
 
-    /// The status code and body of an HTTP GET.
-    pub fn get(&self, path: &str) -> (u16, String) {
+    /// Where it listens.
+    pub fn address(&self) -> &str {
         let listening = || {
             self.wait_for_log("listening")["address"]
                 .as_str()
                 .unwrap()
                 .into()
         };
-        let mut stream = TcpStream::connect(self.address.get_or_init(listening)).unwrap();
-        stream.set_read_timeout(Some(DEADLINE)).unwrap();
-        stream
-            .write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())
-            .unwrap();
-        let mut response = String::new();
-        stream.read_to_string(&mut response).unwrap();
-        let (head, body) = response.split_once("\r\n\r\n").unwrap();
-        (
-            head.split(' ').nth(1).unwrap().parse().unwrap(),
-            body.into(),
-        )
+        self.address.get_or_init(listening)
+    }
+
+    /// The status code and body of an HTTP GET. Metrics come as OpenMetrics.
+    pub fn get(&self, path: &str) -> (u16, String) {
+        let headers = [
+            ("host", self.address()),
+            ("accept", "application/openmetrics-text"),
+        ];
+        http_get(self.address(), path, &headers).unwrap()
     }
 
     pub fn status(&self) -> Value {

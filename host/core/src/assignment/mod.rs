@@ -3,12 +3,13 @@
 pub mod checkpoint;
 mod claim;
 mod cursor;
+mod glance;
 pub mod lanes;
 mod ledger;
 pub mod refusals;
 pub mod shipment;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::time::Instant;
 
@@ -45,6 +46,10 @@ pub struct Assignment<P: Payload> {
     pub refusals: Refusals<P::Failure>,
     /// Records in [`State::Refused`] that have come to the head of their lanes.
     pub refused_heads: Vec<SlotId>,
+    /// The last failures of the oldest records that have failed.
+    failures: BTreeMap<Offset, P::Failure>,
+    /// Where a broker last said that the log ends.
+    pub reported_end: Option<Offset>,
 
     /// Of the queue and the lanes.
     pub bytes: usize,
@@ -145,6 +150,8 @@ impl<P: Payload> Assignment<P> {
             attempts: resumption.attempts,
             refusals: resumption.refusals,
             refused_heads: Vec::new(),
+            failures: BTreeMap::new(),
+            reported_end: None,
             bytes: 0,
             runs: 0,
             messages: 0,
@@ -273,6 +280,9 @@ impl<P: Payload> Assignment<P> {
         self.ledger.finish(slot.offset);
         self.bytes -= slot.bytes;
         self.map_full = false;
+        if !self.failures.is_empty() {
+            self.failures.remove(&slot.offset);
+        }
         if !self.refusals.is_empty() {
             let is_refused = |id: &SlotId| matches!(self.lanes[*id].state, State::Refused);
             self.refused_heads.extend(after.filter(is_refused));

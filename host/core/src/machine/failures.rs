@@ -16,6 +16,7 @@ impl<P: Payload> Core<P> {
     pub(super) fn fail(&mut self, epoch: Epoch, id: SlotId, failure: P::Failure, remedy: Remedy) {
         let retry = self.config.retry;
         let record = self.record_ref(epoch, id);
+        self.assignment(epoch).note_failure(record.offset, &failure);
         let (Remedy::Retry(delay) | Remedy::Wait(delay)) = remedy else {
             self.assignment(epoch).lanes[id].attempts_spent += 1;
             return self.give_up(epoch, id, failure);
@@ -56,6 +57,7 @@ impl<P: Payload> Core<P> {
 
     pub(super) fn seal_fate(&mut self, epoch: Epoch, id: SlotId, failure: P::Failure, fate: Fate) {
         let assignment = self.assignment(epoch);
+        assignment.note_failure(assignment.lanes[id].offset, &failure);
         let slot = &mut assignment.lanes[id];
         let refused = std::mem::replace(&mut slot.state, State::Blocked);
         let mut letter = Shipment::dead_letter(failure.clone(), slot.bytes);

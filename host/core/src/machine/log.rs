@@ -50,6 +50,7 @@ impl<P: Payload> Core<P> {
         if assignment.topic.contradicts(log.topic) {
             return self.restart(epoch, None);
         }
+        assignment.reported_end = Some(log.offsets.end);
         let awaited = assignment
             .needs_survey
             .take_if(|serial| *serial <= question.serial);
@@ -78,6 +79,7 @@ impl<P: Payload> Core<P> {
         self.stalled.remove(&assignment.partition);
         if let Some(log_end) = log_end {
             assignment.claim.hold_against(log_end);
+            assignment.reported_end = Some(log_end);
         }
         if assignment.claim.in_doubt() && assignment.needs_survey.is_none() {
             self.ask_leader(epoch);

@@ -4,7 +4,7 @@ use super::Core;
 use super::group::Membership;
 use crate::assignment::lanes::State;
 use crate::assignment::{Assignment, Fetching};
-use crate::{Epoch, Finish, HoldStatus, Partition, PartitionStatus, Payload, Status};
+use crate::{Epoch, Finish, HoldStatus, Oldest, Partition, PartitionStatus, Payload, Status};
 
 impl<P: Payload> Core<P> {
     /// Takes time by the records started and unfinished.
@@ -36,6 +36,11 @@ impl<P: Payload> Core<P> {
             outputs_full: self.outputs_full(),
             partitions,
         }
+    }
+
+    /// The oldest unfinished record of each partition that has one.
+    pub fn oldest(&self) -> impl Iterator<Item = (&Partition, Oldest<P>)> {
+        (self.assignments.values()).filter_map(|a| Some((&a.partition, a.oldest()?)))
     }
 
     /// Whether it is in its group, and holds no record.
@@ -86,7 +91,11 @@ impl<P: Payload> Core<P> {
 
     fn describe(&self, epoch: Epoch, assignment: &Assignment<P>) -> PartitionStatus {
         let stored = assignment.stored.as_ref();
+        let (done, backlog) = assignment.progress();
         PartitionStatus {
+            log_end: assignment.log_end(),
+            backlog,
+            done,
             committed: stored.map(|commit| commit.position.offset),
             position: assignment.cursor.next(),
             unfinished: assignment.unfinished(),
@@ -109,6 +118,9 @@ impl<P: Payload> Core<P> {
             partition: partition.clone(),
             committed: None,
             position: None,
+            log_end: None,
+            backlog: None,
+            done: Vec::new(),
             unfinished: 0,
             retrying: 0,
             blocked: 0,

@@ -111,6 +111,23 @@ impl Subject for Overview {
         Ok(HostStatus { host, tenants })
     }
 
+    fn withhold_contents(status: &mut HostStatus) {
+        for pipeline in status
+            .tenants
+            .values_mut()
+            .flat_map(|t| t.pipelines.values_mut())
+        {
+            pipeline
+                .status
+                .iter_mut()
+                .for_each(Status::withhold_contents);
+            // It may quote what the handler said of a record.
+            if let Some(failure) = &mut pipeline.failure {
+                failure.reason = "withheld".into();
+            }
+        }
+    }
+
     async fn metrics(&self) -> Result<Metrics> {
         let mut metrics = Metrics::default();
         for (tenant, TenantStatus { pipelines, .. }) in self.status().await?.tenants {

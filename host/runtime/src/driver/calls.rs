@@ -15,10 +15,14 @@ use foldhash::HashMap;
 use tracing::{Instrument, warn};
 use wasmill_core::{CallResult, Effects, Offset, Partition, Remedy, Run, RunEnd, RunId, Slow};
 use wasmill_record::{Outputs, State};
-use wasmill_sandbox::{self as sandbox, Call, End, Failure, FailureKind, Handler, Stop};
+use wasmill_sandbox::{
+    self as sandbox, Call, End, Failure, FailureKind, Handler, HostFailure, Stop,
+};
 
 use super::versions::{Finding, cross_check};
+use super::watch::Timing;
 use super::{Driver, Inbox, Input, Live};
+use crate::Reason;
 use crate::dead_letter::{Fault, REFUSED};
 use crate::routes::Routes;
 
@@ -48,11 +52,12 @@ pub struct Ended {
     end: End,
     waited: bool,
     quick: bool,
+    timing: Timing,
     partition: Partition,
     /// The offset of the record after `done`.
     next: Option<Offset>,
     /// Freed by the driver, so that its records' reference counts stay in one core's cache.
-    _run: Arc<sandbox::Run>,
+    run: Arc<sandbox::Run>,
     generation: Arc<Generation>,
     finding: Option<Finding>,
 }
@@ -152,6 +157,7 @@ impl Generation {
             state,
         });
         let mut rest = &run.calls[..];
+        let (began, mut timing) = (Instant::now(), Timing::default());
         let on_slow_call = |waiting: sandbox::Waiting| {
             let slow = if waiting.computing {
                 Slow::Computing
@@ -160,12 +166,13 @@ impl Generation {
             };
             if !(expects_wait && slow == Slow::Waiting) {
                 let done = self.weigh(waiting.done, &mut rest);
+                timing.before_slow = (!done.is_empty()).then(|| (began.elapsed(), done.len()));
                 self.inbox.send(Input::SlowCall(id, done, slow));
             }
         };
-        let began = Instant::now();
         let mut finish = self.handler.run(run.clone(), &stop, on_slow_call).await;
-        let quick = began.elapsed() <= QUICK_RUN + QUICK_CALL * finish.done.len() as u32;
+        timing.took = began.elapsed();
+        let quick = timing.took <= QUICK_RUN + QUICK_CALL * finish.done.len() as u32;
         let mut finding = None;
         if let Some(referee) = referee {
             let checking = cross_check((&self.handler, &referee), run.clone(), &stop, finish);
@@ -176,9 +183,10 @@ impl Generation {
             end: finish.end,
             waited: finish.waited,
             quick,
+            timing,
             partition,
             next: rest.first().map(|call| call.record.offset()),
-            _run: run,
+            run,
             generation: self.clone(),
             finding,
         };
@@ -223,20 +231,26 @@ impl Driver {
             end,
             waited,
             quick,
+            timing,
             partition,
             next,
             generation,
             finding,
-            _run,
+            run,
         } = ended;
         self.calls.stops.remove(&id);
         self.calls.last_was_quick = quick;
         self.count_refusals(&done);
+        let calls = done.len() + usize::from(matches!(end, End::Failed(_) | End::BatchFailed(_)));
+        let is_batch = generation.handler.component().is_batch();
+        self.watch
+            .time_calls(timing, if is_batch { calls.min(1) } else { calls });
+        let rest = self.watch.note_done(&run.calls, timing, &done, self.now);
         let mut blame = |failure: Failure| {
             let cause = failure.kind.name();
             *self.totals.guest_errors.entry(cause).or_default() += 1;
             // A reject is final, and the record's fate is logged instead.
-            if failure.kind != FailureKind::Reject && self.flood.admits(self.now) {
+            if failure.kind != FailureKind::Reject && self.flood.admits(cause, &failure.message) {
                 let (topic, index) = (&*partition.topic, partition.index);
                 warn!(
                     topic,
@@ -247,11 +261,14 @@ impl Driver {
                     failure.message
                 );
             }
-            Arc::new(Fault {
+            let fault = Arc::new(Fault {
                 cause,
                 message: failure.message,
                 component: generation.digest.clone(),
-            })
+            });
+            let key = rest.first().and_then(|call| call.record.key());
+            self.watch.note_error((&partition, next), key, &fault);
+            fault
         };
         let end = match end {
             End::Complete => RunEnd::Complete { waited },
@@ -269,7 +286,11 @@ impl Driver {
             End::BatchFailed(failure) => RunEnd::BatchFailed(blame(failure)),
             End::Stopped => RunEnd::Stopped,
             End::HostFailed(error) => {
-                self.trouble(format!("the host cannot make another call: {error:#}"));
+                let text = format!("the host cannot make another call: {error:#}");
+                match error.is::<HostFailure>() {
+                    true => self.stall(Reason::Quota, text),
+                    false => self.trouble(text),
+                }
                 RunEnd::HostFailed
             }
         };

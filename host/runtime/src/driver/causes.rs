@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use tracing::warn;
 
 use super::Driver;
-use crate::{State, Status, Totals};
+use super::stalls::own_stalls;
+use crate::{Reason, Stall, State, Status, Totals};
 
 /// How long a trouble is named after it was last seen. Clients report failures, not recoveries.
 const MEMORY: Duration = Duration::from_secs(10);
@@ -15,6 +16,15 @@ const MOST_TROUBLES: usize = 5;
 pub struct Causes {
     /// Oldest first.
     troubles: Vec<(String, Instant)>,
+    /// Those of them that are stalls, one for each reason.
+    stalls: Vec<(Stall, Instant)>,
+}
+
+impl Causes {
+    pub fn stalls(&self, now: Instant) -> impl Iterator<Item = &Stall> {
+        let recent = self.stalls.iter().filter(move |(_, at)| now < *at + MEMORY);
+        recent.map(|(stall, _)| stall)
+    }
 }
 
 impl Driver {
@@ -23,7 +33,7 @@ impl Driver {
         let troubles = &mut self.causes.troubles;
         troubles.retain(|(_, at)| self.now < *at + MEMORY);
         let known = troubles.extract_if(.., |(known, _)| *known == text).count() > 0;
-        if !known && self.flood.admits(self.now) {
+        if !known && self.flood.admits("trouble", &text) {
             warn!("{text}");
         }
         if troubles.len() == MOST_TROUBLES {
@@ -32,8 +42,17 @@ impl Driver {
         troubles.push((text, self.now));
     }
 
+    /// A trouble for a reason that has a name.
+    pub(super) fn stall(&mut self, reason: Reason, text: String) {
+        let stalls = &mut self.causes.stalls;
+        stalls.retain(|(stall, _)| stall.reason != reason);
+        stalls.push((reason.because(&text), self.now));
+        self.trouble(text);
+    }
+
     pub(super) fn status(&self) -> Status {
         let core = self.core.status();
+        let stalls = self.pipeline_stalls(&core);
         let mut handler_metrics = String::new();
         self.calls.handler().encode_metrics(&mut handler_metrics);
         let mut status = Status {
@@ -47,11 +66,17 @@ impl Driver {
             healthy: !core.stalled,
             ready: core.joined,
             holding: core.hold.is_some(),
-            causes: self.explain(&core),
+            component: Some(self.calls.handler().component().digest().into()),
+            causes: self.explain(&core, &stalls),
+            backlog: core.partitions.iter().filter_map(|p| p.backlog).sum(),
+            errors: self.watch.errors(),
+            hot_keys: self.watch.hot_keys(self.now),
+            latency: self.watch.latency.clone(),
             calls_in_flight: core.calls_in_flight,
             outputs_in_flight: core.outputs_in_flight,
             buffered_bytes: core.buffered_bytes,
-            partitions: core.partitions.into_iter().map(Into::into).collect(),
+            partitions: self.describe_partitions(core, &stalls),
+            stalls,
             totals: Totals {
                 core: self.core.counters().clone(),
                 ..self.totals.clone()
@@ -62,40 +87,15 @@ impl Driver {
         status
     }
 
-    fn explain(&self, core: &wasmill_core::Status) -> Vec<String> {
-        let mut causes = Vec::new();
-        if let Some(hold) = core.hold {
-            causes.push(match hold.needs_operator {
-                true => {
-                    "holding: every waiting record has failed, so this may need an operator".into()
-                }
-                false => "holding: every call fails, so records are tried one at a time".into(),
-            });
+    fn explain(&self, core: &wasmill_core::Status, stalls: &[Stall]) -> Vec<String> {
+        let own = core.partitions.iter().flat_map(own_stalls);
+        let stalls = stalls.iter().cloned().chain(own);
+        let mut causes: Vec<_> = stalls.map(|stall| stall.detail).collect();
+        for (text, at) in &self.causes.troubles {
+            if self.now < *at + MEMORY && !causes.contains(text) {
+                causes.push(text.clone());
+            }
         }
-        if core.outputs_full {
-            causes.push("no call starts until the broker acknowledges more outputs".into());
-        }
-        for status in &core.partitions {
-            let (blocked, retrying) = (status.blocked, status.retrying);
-            let conditions = [
-                (blocked > 0, format!("{blocked} blocked key(s)")),
-                (
-                    retrying > 0,
-                    format!("{retrying} record(s) waiting to be retried"),
-                ),
-                (status.map_full, "a full offset map".into()),
-                (status.buffer_full, "a full buffer".into()),
-            ];
-            let held = conditions.into_iter().filter(|(holds, _)| *holds);
-            causes.extend(held.map(|(_, what)| format!("{} has {what}", status.partition)));
-        }
-        causes.extend(self.lateness.causes.iter().cloned());
-        let recent = self
-            .causes
-            .troubles
-            .iter()
-            .filter(|(_, at)| self.now < *at + MEMORY);
-        causes.extend(recent.map(|(text, _)| text.clone()));
         causes
     }
 }

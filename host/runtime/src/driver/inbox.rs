@@ -8,7 +8,7 @@ use wasmill_core::{CallResult, Epoch, Log, Partition, Question, RunId, Slow, Sta
 
 use super::calls::Ended;
 use super::{Live, Swap};
-use crate::Status;
+use crate::{Stall, Status};
 
 pub enum Input {
     SlowCall(RunId, Vec<CallResult<Live>>, Slow),
@@ -18,7 +18,7 @@ pub enum Input {
     /// A question to the cluster went unanswered.
     Trouble(String),
     /// Why outputs are late.
-    Diagnosis(Vec<String>),
+    Diagnosis(Vec<Stall>),
     /// Whether the rest of the group has reached the end of a bounded job.
     OthersDone(bool),
     State(wasmill_state::Event),

@@ -7,14 +7,18 @@ mod bounded;
 mod calls;
 mod causes;
 mod expiry;
+mod flood;
 mod inbox;
 mod intake;
 mod notices;
 mod outputs;
 mod questions;
+mod sampler;
+mod stalls;
 mod state;
 mod transactions;
 mod versions;
+mod watch;
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
@@ -36,6 +40,7 @@ use crate::routes::Routes;
 use crate::{State, Status, Totals};
 pub use inbox::{Inbox, Input};
 pub use versions::Swap;
+pub use watch::age;
 
 /// The longest sleep. It keeps the group polled, and paces the checks that have no timer.
 const LONGEST_SLEEP: Duration = Duration::from_millis(200);
@@ -77,7 +82,8 @@ pub struct Driver {
     transaction: transactions::Transaction,
     state: Option<state::Stateful>,
     causes: causes::Causes,
-    flood: notices::Flood,
+    flood: flood::Flood,
+    watch: watch::Watch,
     bounded: Option<bounded::Bounded>,
     totals: Totals,
     /// Why the pipeline is shutting down, if it was not asked to.
@@ -146,7 +152,8 @@ impl Driver {
                 .map(|config| state::Stateful::start(config, inbox.clone()))
                 .transpose()?,
             causes: Default::default(),
-            flood: notices::Flood::new(now),
+            flood: flood::Flood::new(now),
+            watch: watch::Watch::new(now),
             bounded: bounds.map(|bounds| bounded::Bounded::new(bounds.logs, now)),
             totals: Totals::default(),
             failure: None,
@@ -172,6 +179,7 @@ impl Driver {
             }
         }
         self.calls.interrupt_all();
+        self.flood.end_round();
         let status = Status {
             state: State::Stopped,
             ready: false,
@@ -210,6 +218,8 @@ impl Driver {
     fn turn(&mut self) -> Result<Duration> {
         self.now = Instant::now();
         self.core.set_time(self.now);
+        self.flood.set_time(self.now);
+        self.watch.set_time(self.now);
         // The group comes first: a result must not be acted on for a partition already lost.
         self.take_group_events()?;
         while let Ok(input) = self.inputs.try_recv() {

@@ -1,43 +1,11 @@
 //! Turns the core's notices into log lines.
 
-use std::time::{Duration, Instant};
-
 use anyhow::anyhow;
 use tracing::{error, info, warn};
 use wasmill_core::{Fate, Notice, Partition};
 
 use super::{Driver, Live};
-
-const LINES_PER_SECOND: u32 = 20;
-
-/// Keeps a flood of failures out of the log. The metrics still count each one.
-pub struct Flood {
-    second_began: Instant,
-    lines: u32,
-}
-
-impl Flood {
-    pub fn new(now: Instant) -> Self {
-        Self {
-            second_began: now,
-            lines: 0,
-        }
-    }
-
-    pub fn admits(&mut self, now: Instant) -> bool {
-        if now >= self.second_began + Duration::from_secs(1) {
-            if self.lines > LINES_PER_SECOND {
-                warn!(
-                    count = self.lines - LINES_PER_SECOND,
-                    "failures were left out of the log"
-                );
-            }
-            *self = Self::new(now);
-        }
-        self.lines += 1;
-        self.lines <= LINES_PER_SECOND
-    }
-}
+use crate::dead_letter::REFUSED;
 
 pub fn list(partitions: &[Partition]) -> String {
     partitions
@@ -66,7 +34,7 @@ impl Driver {
                 "the broker refused an offset map as too long; set [processing] offset-map-limit to its offset.metadata.max.bytes"
             ),
             Notice::RecordsLost(partition, range) => {
-                if self.flood.admits(self.now) {
+                if self.flood.admits("records lost", &partition.topic) {
                     warn_of!(partition, from = range.start, to = range.end, "records lost");
                 }
             }
@@ -85,7 +53,11 @@ impl Driver {
                         ));
                     }
                 };
-                if self.flood.admits(self.now) {
+                // Other failures were noted as their calls ended.
+                if cause == REFUSED {
+                    self.watch.note_error((&partition, Some(offset)), None, &failure);
+                }
+                if self.flood.admits(outcome, message) {
                     let (topic, partition) = (&*partition.topic, partition.index);
                     error!(topic, partition, offset, attempts, cause, "{outcome}: {message}");
                 }

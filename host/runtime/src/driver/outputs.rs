@@ -9,19 +9,26 @@ use wasmill_core::{Content, Delivery, Ticket};
 use wasmill_kafka::{Cluster, Report, TopicLimits};
 
 use super::{Driver, Input, drop_elsewhere};
-use crate::dead_letter;
+use crate::{Reason, Stall, dead_letter};
 
 /// A message that stays unanswered for one to two of these is late.
 const ROUND: Duration = Duration::from_secs(1);
 
 /// librdkafka retries a missing leader or too few replicas in silence, so lateness is the only sign.
 pub struct Lateness {
-    /// For each unanswered ticket, its topic and the round in which it was sent.
-    sent: Vec<Option<(u32, u32)>>,
+    /// By ticket, while it is unanswered.
+    sent: Vec<Option<Sent>>,
     round: u32,
     next_round: Instant,
     diagnosing: bool,
-    pub causes: Vec<String>,
+    pub causes: Vec<Stall>,
+}
+
+#[derive(Clone, Copy)]
+struct Sent {
+    topic: u32,
+    round: u32,
+    is_timed: bool,
 }
 
 impl Lateness {
@@ -36,11 +43,15 @@ impl Lateness {
     }
 
     #[inline]
-    fn note_sent(&mut self, Ticket(ticket): Ticket, topic: usize) {
+    fn note_sent(&mut self, Ticket(ticket): Ticket, topic: usize, is_timed: bool) {
         if self.sent.len() <= ticket {
             self.sent.resize(ticket + 1, None);
         }
-        self.sent[ticket] = Some((topic as u32, self.round));
+        self.sent[ticket] = Some(Sent {
+            topic: topic as u32,
+            round: self.round,
+            is_timed,
+        });
     }
 
     fn late_topics(&self) -> BTreeSet<usize> {
@@ -48,8 +59,8 @@ impl Lateness {
             .sent
             .iter()
             .flatten()
-            .filter(|(_, round)| round + 1 < self.round);
-        late.map(|(topic, _)| *topic as usize).collect()
+            .filter(|sent| sent.round + 1 < self.round);
+        late.map(|sent| sent.topic as usize).collect()
     }
 }
 
@@ -71,7 +82,8 @@ impl Driver {
                     (self.routes.dead_letters(), &letter)
                 }
             };
-            self.lateness.note_sent(outgoing.ticket, topic);
+            let is_timed = self.watch.note_sent(outgoing.ticket, outgoing.record);
+            self.lateness.note_sent(outgoing.ticket, topic, is_timed);
             let message = self.routes.message(output, outgoing.record, now_ms);
             self.producer
                 .send(outgoing.ticket, topic, &message, outgoing.alone)?;
@@ -82,7 +94,7 @@ impl Driver {
     pub(super) fn take_deliveries(&mut self) -> Result<()> {
         // A purge that the core has asked for must come first, as it voids the open tickets.
         self.act()?;
-        let (mut trouble, mut committed) = (None, None);
+        let (mut trouble, mut unwritten, mut committed) = (None, None, None);
         let broken = self.producer.poll(|report| match report {
             Report::Trouble(text) => trouble = Some(text),
             Report::Committed(failed, reason) => committed = Some((failed, reason)),
@@ -92,7 +104,10 @@ impl Driver {
                 }
             }
             Report::Delivery(ticket, result) => {
-                self.lateness.sent[ticket.0] = None;
+                let sent = self.lateness.sent[ticket.0].take();
+                if sent.is_some_and(|sent| sent.is_timed) {
+                    self.watch.note_answer(ticket, result.is_ok());
+                }
                 let delivery = result.map_or_else(
                     |failure| {
                         self.totals.delivery_errors += 1;
@@ -101,7 +116,7 @@ impl Driver {
                         if failure.refused {
                             return Delivery::Refused(self.calls.refusal(text));
                         }
-                        trouble = Some(text);
+                        unwritten = Some(text);
                         Delivery::Failed
                     },
                     |()| Delivery::Acknowledged,
@@ -111,6 +126,9 @@ impl Driver {
         })?;
         if let Some(text) = trouble {
             self.trouble(text);
+        }
+        if let Some(text) = unwritten {
+            self.stall(Reason::OutputAway, text);
         }
         if let Some((failed, reason)) = committed {
             self.take_commit(&failed, reason);
@@ -148,43 +166,46 @@ impl Driver {
                         .map(|(limits, topic)| diagnose(&cluster, topic, limits))
                         .collect()
                 };
-                Ok(Input::Diagnosis(
-                    admins
-                        .cluster
-                        .cluster()
-                        .map_or_else(|error| vec![error.to_string()], explain),
-                ))
+                Ok(Input::Diagnosis(admins.cluster.cluster().map_or_else(
+                    |error| vec![Reason::OutputAway.because(error.to_string())],
+                    explain,
+                )))
             });
         }
     }
 
-    pub(super) fn take_diagnosis(&mut self, causes: Vec<String>) {
+    pub(super) fn take_diagnosis(&mut self, causes: Vec<Stall>) {
         for cause in causes
             .iter()
             .filter(|cause| !self.lateness.causes.contains(cause))
         {
-            warn!("{cause}");
+            warn!("{}", cause.detail);
         }
         self.lateness.diagnosing = false;
         self.lateness.causes = causes;
     }
 }
 
-fn diagnose(cluster: &Cluster, topic: &str, limits: &TopicLimits) -> String {
+fn diagnose(cluster: &Cluster, topic: &str, limits: &TopicLimits) -> Stall {
     let Some(partitions) = cluster.topics.get(topic) else {
-        return format!("outputs wait for `{topic}`, which does not exist");
+        return Reason::OutputAway
+            .because(format!("outputs wait for `{topic}`, which does not exist"));
     };
     for partition in partitions {
         let (index, in_sync) = (partition.index, partition.in_sync);
         // Kafka asks for no more replicas than a partition has.
         let needed = limits.min_in_sync.min(partition.replicas);
         if !partition.has_leader {
-            return format!("outputs wait for `{topic}`, whose partition {index} has no leader");
+            return Reason::OutputAway.because(format!(
+                "outputs wait for `{topic}`, whose partition {index} has no leader"
+            ));
         } else if in_sync < needed {
-            return format!(
+            return Reason::TooFewReplicas.because(format!(
                 "outputs wait for `{topic}`, whose partition {index} has too few in-sync replicas: {in_sync} of {needed}"
-            );
+            ));
         }
     }
-    format!("outputs wait for the broker to acknowledge writes to `{topic}`")
+    Reason::OutputSlow.because(format!(
+        "outputs wait for the broker to acknowledge writes to `{topic}`"
+    ))
 }

@@ -7,7 +7,7 @@ use wasmill_core::{Commit, Epoch, Partition, TopicId};
 use wasmill_state::{Config, Event, Refusal, Standing, Store};
 
 use super::{Driver, Inbox, Input};
-use crate::{StateStatus, Status};
+use crate::{Reason, StateStatus, Status};
 
 /// While it commits, a pipeline asks this often whether its input has gained partitions.
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -120,11 +120,13 @@ impl Driver {
                 Standing::Restoring { done, total } => {
                     let cause =
                         format!("{partition} is restoring state: {done} of {total} offsets");
+                    shown.stalls.push(Reason::Restoring.because(&cause));
                     status.causes.push(cause);
                     StateStatus::Restoring { done, total }
                 }
                 Standing::Ready { bytes } => StateStatus::Ready { bytes },
                 Standing::Unreadable(ref reason) => {
+                    shown.stalls.push(Reason::StateUnreadable.because(reason));
                     status.causes.push(reason.clone());
                     StateStatus::Unreadable
                 }

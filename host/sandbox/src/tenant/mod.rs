@@ -92,6 +92,11 @@ impl Tenant {
         self.0.cores.charge(cpu);
     }
 
+    /// Whether another call would have to wait for one to end.
+    pub fn is_at_call_quota(&self) -> bool {
+        self.0.places.is_full()
+    }
+
     pub fn usage(&self) -> Usage {
         Usage {
             cpu: self.0.cores.used(),

@@ -47,6 +47,10 @@ impl Places {
         self.count().taken
     }
 
+    pub fn is_full(&self) -> bool {
+        self.free.available_permits() == 0
+    }
+
     /// First come, first served.
     pub async fn take(&self) -> Place<'_> {
         let permit = self.free.acquire().await;

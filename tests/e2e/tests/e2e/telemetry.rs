@@ -36,9 +36,11 @@ fn the_metrics_count_what_happened() {
 
     let (_, text) = run.get("/metrics");
     let label = format!("pipeline=\"{}\"", pipeline.name);
+    let others = ["#", "process_", "wasmill_build_info"];
+    let is_other = |line: &str| others.iter().any(|start| line.starts_with(start));
     assert_eq!(
         text.lines()
-            .find(|line| !line.starts_with('#') && !line.contains(&label)),
+            .find(|line| !is_other(line) && !line.contains(&label)),
         None
     );
     assert!(text.ends_with("# EOF\n"));
