@@ -11,6 +11,7 @@ use wasmill_e2e::{Bulk, Pipeline, Run, now_ms, unique};
 use crate::bench::Bench;
 use crate::check::Check;
 use crate::job::Job;
+use crate::observer::Observer;
 use crate::results::MIB;
 use crate::service::Service;
 use crate::systems::Stage;
@@ -30,6 +31,7 @@ pub struct Entrant {
     pub output: Bulk,
     pub service: Option<Service>,
     pub reader: Reader,
+    observer: Option<Observer>,
 }
 
 impl Entrant {
@@ -51,10 +53,12 @@ impl Entrant {
             service: service.as_ref().map(Service::origin),
             java: &bench.options.java,
         });
+        let (started_ms, run) = (now_ms(), Run::start(&mut command));
         Self {
             case: case.clone(),
-            started_ms: now_ms(),
-            run: Run::start(&mut command),
+            started_ms,
+            observer: case.is_observed.then(|| Observer::start(&run)),
+            run,
             input,
             output,
             reader,
@@ -78,6 +82,7 @@ impl Entrant {
     }
 
     pub fn retire(self) {
+        self.observer.into_iter().for_each(Observer::stop);
         self.run.kill();
         delete_topics(&self.pipeline);
     }

@@ -10,6 +10,7 @@ mod entrant;
 mod feed;
 mod job;
 mod load;
+mod observer;
 mod order;
 mod plot;
 mod race;

@@ -103,6 +103,8 @@ pub struct Case {
     pub load: Load,
     /// The records of a burst, if not as many as the system does in a window.
     pub share: Option<u64>,
+    /// Its metrics and its status are asked for every second. Only for wasmill.
+    pub is_observed: bool,
     settings: Settings,
 }
 
@@ -114,6 +116,7 @@ impl Case {
             job,
             load,
             share: None,
+            is_observed: false,
             settings: Settings::new(),
         }
     }

@@ -39,6 +39,9 @@ fn command(stage: Stage) -> Command {
     }
     let mut command = pipeline.command();
     command.env("WASMILL_STATE_DIR", pipeline.dir().join("state"));
+    if stage.case.is_observed {
+        command.args(["--listen", "127.0.0.1:0"]);
+    }
     command
 }
 

@@ -5,6 +5,7 @@ mod footprint;
 mod growth;
 mod handover;
 mod latency;
+mod observed;
 mod offsets;
 mod peers;
 mod restore;
@@ -23,6 +24,7 @@ const SUITES: &[Suite] = &[
     ("growth", growth::workloads),
     ("offsets", offsets::workloads),
     ("state", restore::workloads),
+    ("monitoring", observed::workloads),
 ];
 
 /// The workloads with these names or in these suites; all of them, if there is no name.
