@@ -8,6 +8,7 @@ mod cluster;
 mod install;
 mod node;
 mod process;
+pub mod programs;
 pub mod shared;
 pub mod tools;
 

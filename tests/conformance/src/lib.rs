@@ -29,7 +29,7 @@ pub fn examples() -> Vec<PathBuf> {
         .expect("this is tests/conformance");
     let entries = fs::read_dir(root.join("examples")).expect("examples/ is there");
     let mut dirs: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
-    dirs.retain(|path| path.is_dir());
+    dirs.retain(|path| path.join("wasmill.toml").exists());
     dirs.sort();
     dirs
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use wasmill_cluster::tools::{output, run};
-use wasmill_cluster::{classpath, shared};
+use wasmill_cluster::{classpath, programs, shared};
 
 use crate::cargo::{self, Profile, cargo, root};
 use crate::{guests, wasm_target};
@@ -82,6 +82,8 @@ fn tools() -> Result<()> {
     }
     wasm_target::environment()?;
     classpath()?;
+    programs::promtool()?;
+    programs::chromium()?;
     Ok(())
 }
 

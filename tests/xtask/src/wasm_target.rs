@@ -91,12 +91,8 @@ fn build_sysroot(sysroot: &Path, version: &str) -> Result<()> {
         |name| name.starts_with("lib") && !name.starts_with("libempty") && !name.ends_with(".d"),
     )?;
 
-    // A new machine may have no package lists yet.
-    in_work("apt-get download wasi-libc").or_else(|_| {
-        in_work("apt-get update").and_then(|_| in_work("apt-get download wasi-libc"))
-    })?;
-    let unpack = "dpkg-deb --extract wasi-libc*.deb libc";
-    output(Command::new("sh").args(["-c", unpack]).current_dir(&work))?;
+    fs::create_dir(work.join("libc"))?;
+    wasmill_cluster::programs::unpack_debian("wasi-libc", &work.join("libc"))?;
     copy_files(
         &work.join("libc/usr/lib/wasm32-wasi"),
         &lib.join("self-contained"),

@@ -20,6 +20,7 @@ mod memory;
 mod outages;
 mod rebalances;
 mod replication;
+mod seeing;
 mod stalls;
 mod starting;
 mod state;

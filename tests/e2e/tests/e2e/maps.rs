@@ -177,6 +177,7 @@ fn fill_the_map(pipeline: &mut Pipeline, records: u64, limit: usize) -> Run {
         let stored = pipeline.committed(0).unwrap_or_default().metadata.len();
         run.blames("a full offset map") && (limit / 2..=limit).contains(&stored)
     });
+    crate::seeing::await_stall(&run, "full-map");
     let retries = || run.metric("wasmill_retries_total");
     let (before, holes) = (retries(), run.partitions()[0]["retrying"].as_u64().unwrap());
     run.wait_until("the holes to be retried", || retries() > before + holes);

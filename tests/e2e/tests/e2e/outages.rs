@@ -21,6 +21,7 @@ fn an_outage_that_outlasts_the_retries_gives_no_dead_letter_and_ends_unaided() {
     let run = pipeline.start();
     run.wait_until("the hold", || run.status()["holding"] == true);
     assert_eq!(run.metric("wasmill_holding"), 1);
+    crate::seeing::await_stall(&run, "hold");
     assert_eq!(run.get("/healthz").0, 200);
 
     run.wait_until("the end of the input", || pipeline.caught_up());

@@ -4,6 +4,7 @@ use wasmill_e2e::{Cluster, Kafka, Pipeline, Run, Signal, Topic, numbered, unique
 
 use crate::gaps::{numbers, ranges};
 use crate::maps::{retry_for_good, some_stuck, start_until_done};
+use crate::seeing::await_stall;
 
 fn three_brokers() -> (Cluster, Kafka) {
     let options = Cluster::options().brokers(3);
@@ -86,6 +87,7 @@ fn too_few_in_sync_replicas_is_back_pressure_with_a_named_cause() {
         pipeline.output.name
     );
     run.wait_until("the cause", || run.blames(&cause));
+    await_stall(&run, "too-few-replicas");
     assert_eq!((run.done(), run.get("/healthz").0), (100, 200));
     pipeline.observe();
 

@@ -83,7 +83,7 @@ fn records_that_wait_for_a_known_cause_are_no_stall() {
         pipeline.input.send_to(partition, records);
     }
     let run = pipeline.start();
-    run.wait_until("back-pressure", || run.blames("a full buffer"));
+    crate::seeing::await_stall(&run, "full-buffer");
     run.wait_until("the end of the input", || {
         assert_eq!(run.get("/healthz").0, 200);
         pipeline.caught_up()

@@ -7,6 +7,7 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use wasmill_e2e::{Api, DEADLINE, Exit, Fault, Proxy, Record, count_entry, numbered, obeying};
 
 use super::{COMPACT, Counter};
+use crate::seeing::await_stall;
 
 impl Counter {
     /// The first member's file for partition 0.
@@ -129,6 +130,8 @@ fn a_restore_waits_for_an_open_transaction_and_holds_up_no_other_partition() {
     run.wait_until("the restore to be named", || {
         run.blames("[0] is restoring state: 0 of 1 offsets")
     });
+    assert_eq!(await_stall(&run, "restoring").0["partition"], 0);
+    assert!(run.metric("wasmill_state_bytes") > 0);
     assert_eq!(run.get("/healthz").0, 200);
     assert_eq!(counter.output.texts(), ["7"]);
     former.commit_transaction(DEADLINE).unwrap();
@@ -155,6 +158,16 @@ fn an_entry_of_a_newer_format_stops_its_partition_loudly_and_no_other() {
     run.wait_for_log("state unreadable");
     run.wait_until("the other partition's count", || run.done() == 1);
     assert!(run.blames("version 2 of the format"));
+    assert_eq!(await_stall(&run, "state-unreadable").0["partition"], 0);
+    let names_key = |host| {
+        let (_, status) =
+            wasmill_e2e::http_get(run.address(), "/status", &[("host", host)]).unwrap();
+        status.contains(r#"key \"a\""#)
+    };
+    assert_eq!(
+        ["localhost", "elsewhere.test"].map(names_key),
+        [true, false]
+    );
     run.stop();
     assert_eq!(counter.committed_offset(0), Some(1));
     counter.try_to_end().assert_error(&["version 2"]);

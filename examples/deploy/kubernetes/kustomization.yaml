@@ -1,0 +1,8 @@
+resources:
+  - deployment.yaml
+  - scaling.yaml
+
+images:
+  - name: wasmill
+    newName: registry.example/orders
+    newTag: "1"
