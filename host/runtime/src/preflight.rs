@@ -9,6 +9,7 @@ use tokio::task::spawn_blocking;
 use tracing::{info, warn};
 use wasmill_core::{DEPARTURE_DEADLINE, Log, Offset, OnFailure, Partition};
 use wasmill_kafka::{Admin, Cluster, Settings, Subscription, TopicAdmin};
+use wasmill_state::{Changelogs, Refusal};
 
 use crate::admins::{Admins, SharedAdmins};
 use crate::manifest::{Manifest, Start};
@@ -74,20 +75,21 @@ pub async fn check(
         warn!("no topic matches the input patterns yet");
     }
     let routes = routes(manifest, &settings, &cluster, &inputs).await?;
+    let login = (tenant.map(|tenant| tenant.name().into()), settings.clone());
+    let admins = Arc::new(shared.join(login, manifest.group(), admin.clone()));
+    let state = stored_state::prepare(manifest, &settings, &admins.cluster, &inputs).await?;
+    let changelogs = state.as_ref().map(|state| state.changelogs.clone());
 
     let partitions = input_partitions(&subscription, &cluster);
     let start = manifest.input.start;
     let bounds = blocking(&admin, move |admin| {
-        patiently(|| commit_start(admin, &partitions, start))
+        patiently(|| commit_start(admin, &partitions, start, changelogs.as_deref()))
             .context("cannot commit the group's starting point")?;
         (until == Until::End)
             .then(|| patiently(|| bounds(admin, &partitions)))
             .transpose()
     });
     let bounds = bounds.await?;
-    let login = (tenant.map(|tenant| tenant.name().into()), settings.clone());
-    let admins = Arc::new(shared.join(login, manifest.group(), admin));
-    let state = stored_state::prepare(manifest, &settings, &admins.cluster, &inputs).await?;
     Ok(Checked {
         settings,
         subscription,
@@ -156,16 +158,24 @@ async fn routes(
 /// Resolves `latest` or a time to offsets, and commits them for every partition before any record
 /// runs. From then on, a partition with no commit is one that was added later, and starts at its
 /// beginning. As this happens before joining, it can never overwrite a member's progress.
-fn commit_start(admin: &Admin, partitions: &[Partition], start: Start) -> Result<()> {
+fn commit_start(
+    admin: &Admin,
+    partitions: &[Partition],
+    start: Start,
+    changelogs: Option<&Changelogs>,
+) -> Result<()> {
     if start == Start::Earliest || partitions.is_empty() {
         return Ok(());
     }
+    // Asked first, as a member that is starting too commits before it writes state.
+    let unused = changelogs.map_or(Ok(()), |logs| logs.check_unused(partitions));
     if complete(admin.commits(partitions)?, partitions)?
         .values()
         .any(Option::is_some)
     {
         return Ok(());
     }
+    unused?;
     admin.commit_first(&start_offsets(admin, partitions, start)?)
 }
 
@@ -224,7 +234,9 @@ pub fn patiently<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     let deadline = Instant::now() + PATIENCE;
     loop {
         match attempt() {
-            Err(_) if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(200)),
+            Err(error) if Instant::now() < deadline && !error.is::<Refusal>() => {
+                std::thread::sleep(Duration::from_millis(200))
+            }
             result => return result,
         }
     }

@@ -11,7 +11,7 @@ use tracing::{info, warn};
 use wasmill_kafka::{Admin, Settings};
 use wasmill_record::Values;
 use wasmill_sandbox::EngineConfig;
-use wasmill_state::{Changelogs, Config, Folder, Refusal};
+use wasmill_state::{Changelogs, Config, Folder};
 
 use crate::Manifest;
 use crate::preflight::patiently;
@@ -53,12 +53,7 @@ pub(crate) async fn prepare(
     };
     let (changelogs, inputs) = (Arc::new(changelogs), inputs.to_vec());
     let checked = changelogs.clone();
-    let check = move |input: &String| {
-        patiently(|| match checked.prepare(input) {
-            Err(error) if !error.is::<Refusal>() => Err(error),
-            settled => Ok(settled),
-        })?
-    };
+    let check = move |input: &String| patiently(|| checked.prepare(input));
     spawn_blocking(move || inputs.iter().try_for_each(check)).await??;
     let folder = folder(manifest)?;
     info!(path = %folder.path().display(), "state is cached here");

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use tokio::runtime::Handle;
 use tracing::info;
-use wasmill_core::TopicId;
+use wasmill_core::{Partition, TopicId};
 use wasmill_kafka::{Admin, Settings, TopicAdmin, TopicShape};
 
 use crate::lock;
@@ -87,6 +87,30 @@ impl Changelogs {
             }
         }
         Ok(())
+    }
+
+    /// For a group that has no commit: refuses if any of these inputs has state already.
+    pub fn check_unused(&self, inputs: &[Partition]) -> Result<()> {
+        let logs: Vec<_> = inputs.iter().map(|input| self.partition(input)).collect();
+        let extents = self.admin.extents(&logs)?;
+        for (input, log) in inputs.iter().zip(&logs) {
+            let extent = extents.get(log);
+            let extent =
+                extent.with_context(|| format!("the cluster gives no answer for {log}"))?;
+            ensure!(extent.is_empty(), self.uncommitted(input));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn partition(&self, input: &Partition) -> Partition {
+        Partition::new(self.topic(&input.topic), input.index)
+    }
+
+    pub(crate) fn uncommitted(&self, input: &Partition) -> Refusal {
+        let topic = self.topic(&input.topic);
+        Refusal(format!(
+            "the group has no commit for {input}, but `{topic}` holds state for it, so records could be applied twice. Set the group's offsets, or delete `{topic}` to start with no state"
+        ))
     }
 
     pub(crate) fn layout(&self, input: &str) -> Result<Layout> {

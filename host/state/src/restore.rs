@@ -332,9 +332,7 @@ impl Job {
 
     /// Holds the last entry against the input and the group as they are now.
     fn check_origin(&self, shared: &Shared) -> Result<()> {
-        let Request {
-            input, changelog, ..
-        } = &self.request;
+        let input = &self.request.input;
         let (then, now) = (self.checkpoint.origin, self.origin);
         if then.contradicts(now) {
             let (topic, partition) = (&*input.topic, input.index);
@@ -349,11 +347,7 @@ impl Job {
             then.partitions == now.partitions,
             changelogs.repartitioned(&input.topic, now.partitions as _, then.partitions as _)
         );
-        ensure!(
-            self.request.has_commit,
-            "{changelog} holds state, but the group has no commit for {input}, so records would be applied to it twice. Set the group's offsets, or delete `{}` to start with no state",
-            changelog.topic
-        );
+        ensure!(self.request.has_commit, changelogs.uncommitted(input));
         Ok(())
     }
 

@@ -132,7 +132,7 @@ impl Store {
         lock(&self.shared.owned).insert(epoch, owned);
         let request = Request {
             epoch,
-            changelog: Partition::new(self.changelogs().topic(&input.topic), input.index),
+            changelog: self.changelogs().partition(&input),
             input,
             topic,
             has_commit,

@@ -68,11 +68,13 @@ fn a_changelog_that_would_lose_state_or_refuse_it_is_refused() {
 
 #[test]
 fn state_whose_group_has_lost_its_commits_is_not_counted_into_again() {
-    let counter = Counter::new(1);
+    let mut counter = Counter::new(1);
     counter.create_changelog(1, COMPACT);
     counter.input.send(numbered(0..5, 1));
     counter.changelog.send([count_entry("key-0", 5, 1)]);
-    for _ in 0..2 {
+    // A refusal must leave no commit behind, which would let the next start through.
+    for start in ["earliest", "2020-01-01T00:00:00Z", "earliest"] {
+        counter.set("input.start", start);
         counter.try_to_end().assert_error(&["has no commit"]);
     }
     assert_eq!(counter.output.written(), 0);
