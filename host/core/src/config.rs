@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::{MapError, MapRefusal};
+
 #[derive(Clone, Debug)]
 pub struct Config {
     pub guarantee: Guarantee,
@@ -135,4 +137,22 @@ pub enum BadMap {
     #[default]
     Discard,
     Stop,
+    /// Stop only where resuming could repeat a finished record.
+    NoRepeats,
+}
+
+impl BadMap {
+    pub fn stops_for(self, refusal: &MapRefusal) -> bool {
+        let names_nothing_in_the_log = matches!(
+            refusal,
+            MapRefusal::Unreadable(MapError::Foreign)
+                | MapRefusal::OtherTopic
+                | MapRefusal::Rewritten(_)
+        );
+        match self {
+            Self::Discard => false,
+            Self::Stop => true,
+            Self::NoRepeats => !names_nothing_in_the_log,
+        }
+    }
 }

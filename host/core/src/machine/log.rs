@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::Core;
 use crate::assignment::{Assignment, Fetching};
-use crate::{Action, BadMap, Epoch, Log, MapRefusal, Notice, Offset, Payload, Position, Question};
+use crate::{Action, Epoch, Log, MapRefusal, Notice, Offset, Payload, Position, Question};
 
 const ROUTINE_INTERVAL: Duration = Duration::from_secs(5);
 const URGENT_INTERVAL: Duration = Duration::from_secs(1);
@@ -95,8 +95,9 @@ impl<P: Payload> Core<P> {
         assignment.retracting |= in_doubt;
         assignment.claim.cut(if in_doubt { 0 } else { from });
         let partition = assignment.partition.clone();
+        let stops = self.config.bad_map.stops_for(&why);
         self.report(Notice::MapDiscarded(partition, why));
-        if self.config.bad_map == BadMap::Stop {
+        if stops {
             self.abandon(epoch);
             self.shut_down();
         }

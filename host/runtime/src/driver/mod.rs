@@ -72,7 +72,7 @@ pub struct Driver {
     membership: (Settings, String, Subscription),
     routes: Arc<Routes>,
 
-    stops_on_bad_map: bool,
+    bad_map: BadMap,
     expiry: Option<expiry::Expiry>,
 
     intake: intake::Intake,
@@ -143,7 +143,7 @@ impl Driver {
             membership: (settings, manifest.group().to_owned(), subscription),
             intake: intake::Intake::new(manifest.processing.ordering, now),
             versions: versions::Versions::new(manifest.core_config(cores, true)),
-            stops_on_bad_map: manifest.input.bad_map == BadMap::Stop,
+            bad_map: manifest.bad_map(),
             expiry: manifest.hosted.map(|_| Default::default()),
             calls: calls::Calls::new(handler, routes.clone(), inbox.clone()),
             lateness: outputs::Lateness::new(now),

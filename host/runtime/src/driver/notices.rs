@@ -25,8 +25,8 @@ macro_rules! warn_of {
 impl Driver {
     pub(super) fn report(&mut self, notice: Notice<Live>) {
         match notice {
-            Notice::MapDiscarded(partition, reason) if self.stops_on_bad_map => self.fail(anyhow!(
-                "the offset map of {partition} is refused: {reason}. To resume at the committed offset, set [input] bad-map to \"discard\""
+            Notice::MapDiscarded(partition, reason) if self.bad_map.stops_for(&reason) => self.fail(anyhow!(
+                "the offset map of {partition} is refused: {reason}. To resume at the committed offset, which may repeat finished records, set [input] bad-map to \"discard\""
             )),
             Notice::MapDiscarded(partition, reason) => warn_of!(partition, %reason, "offset map discarded"),
             Notice::MapLimitLowered(limit) => warn!(

@@ -73,8 +73,7 @@ pub struct Input {
     pub group: Option<String>,
     #[serde(default)]
     pub start: Start,
-    #[serde(default)]
-    pub bad_map: BadMap,
+    pub bad_map: Option<BadMap>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -294,6 +293,13 @@ impl Manifest {
         self.processing.guarantee.unwrap_or(default)
     }
 
+    pub fn bad_map(&self) -> BadMap {
+        self.input.bad_map.unwrap_or(match self.guarantee() {
+            Guarantee::AtLeastOnce => BadMap::Discard,
+            Guarantee::ExactlyOnce => BadMap::NoRepeats,
+        })
+    }
+
     pub fn commit_interval(&self) -> Duration {
         let default = match self.guarantee() {
             Guarantee::AtLeastOnce => Config::default().commit_interval,
@@ -387,7 +393,7 @@ impl Manifest {
             commit_interval: self.commit_interval(),
             drain: processing.drain,
             map_limit: processing.offset_map_limit.into(),
-            bad_map: self.input.bad_map,
+            bad_map: self.bad_map(),
             stall_timeout: processing.stall_timeout,
         }
     }

@@ -137,6 +137,24 @@ fn a_bad_map_can_stop_the_pipeline_instead_and_is_left_as_it_was() {
 }
 
 #[test]
+fn exactly_once_stops_for_a_map_that_may_name_finished_records_and_for_no_other() {
+    let newer = claiming(11..20).replacen("~1", "~2", 1);
+    for metadata in [claiming(11..111), newer] {
+        let mut pipeline = planted(metadata);
+        pipeline.use_transactions();
+        pipeline
+            .start()
+            .wait()
+            .assert_error(&["offset map", "may repeat"]);
+        assert_eq!(pipeline.output.written(), 0);
+    }
+    let mut pipeline = planted("foreign");
+    pipeline.use_transactions();
+    pipeline.run_to_end();
+    assert_eq!(pipeline.committed(0).unwrap().offset, 110);
+}
+
+#[test]
 fn a_map_that_ends_exactly_at_the_log_end_is_believed() {
     let pipeline = planted(claiming(11..110));
     assert!(
