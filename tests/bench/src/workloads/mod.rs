@@ -1,6 +1,7 @@
 //! Every workload, in suites.
 
 mod density;
+mod deploy;
 mod footprint;
 mod growth;
 mod handover;
@@ -25,6 +26,7 @@ const SUITES: &[Suite] = &[
     ("offsets", offsets::workloads),
     ("state", restore::workloads),
     ("monitoring", observed::workloads),
+    ("fleet", deploy::workloads),
 ];
 
 /// The workloads with these names or in these suites; all of them, if there is no name.
