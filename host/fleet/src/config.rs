@@ -165,8 +165,8 @@ impl Tenant {
         }
         let quotas = self.quotas;
         ensure!(
-            quotas.buffer >= ByteSize::kib(64),
-            "the quota `buffer` must be at least 64KiB"
+            quotas.buffer >= ByteSize::mib(1),
+            "the quota `buffer` must be at least 1MiB"
         );
         let mut kafka = file.kafka.clone();
         kafka.0.extend(self.kafka.0.clone());

@@ -18,7 +18,7 @@ const MAX_BYTES: usize = 64 << 10;
 
 /// A table or an `[allow]` key that manifests gain later is refused until it is listed here, and
 /// so until someone has thought about what it would let a tenant do.
-const TABLES: [&str; 9] = [
+const TABLES: [&str; 10] = [
     "allow",
     "config",
     "input",
@@ -28,8 +28,9 @@ const TABLES: [&str; 9] = [
     "processing",
     "retry",
     "secrets",
+    "state",
 ];
-const ALLOW_KEYS: [&str; 3] = ["dirs", "http", "http-rate"];
+const ALLOW_KEYS: [&str; 4] = ["dirs", "http", "http-rate", "state"];
 
 /// What a deployer's manifest says of how to reach the cluster.
 #[derive(Default, Deserialize)]

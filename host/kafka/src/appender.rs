@@ -12,7 +12,7 @@ use wasmill_core::{Offset, Partition};
 use crate::Settings;
 use crate::settings::explain;
 
-const PROPERTIES: [(&str, &str); 7] = [
+const PROPERTIES: [(&str, &str); 8] = [
     ("acks", "all"),
     ("compression.type", "zstd"),
     // A short-lived client would wait half a second for its producer id. One request at a time
@@ -20,6 +20,8 @@ const PROPERTIES: [(&str, &str); 7] = [
     ("enable.idempotence", "false"),
     ("max.in.flight", "1"),
     ("linger.ms", "0"),
+    // The broker judges a record's size, compressed.
+    ("message.max.bytes", "16777216"),
     ("message.timeout.ms", "30000"),
     ("queue.buffering.max.kbytes", "32768"),
 ];

@@ -82,6 +82,8 @@ impl Fleet {
         self.save();
         let mut command = wasmill();
         command.arg("serve").arg(self.dir().join("host.toml"));
+        // Each host has an empty disk.
+        command.env("WASMILL_STATE_DIR", self.dir().join(unique("state")));
         command.args(["--log-format", "json", "--listen", "127.0.0.1:0"]);
         command
     }

@@ -37,6 +37,7 @@ impl Catalog {
                 Control::Version(version) => {
                     kept(version.number).is_some_and(|entry| entry.version.id == version.id)
                 }
+                Control::Worked(worked) => kept(worked.number).is_some(),
                 Control::Bad(bad) => kept(bad.number).is_some(),
                 Control::Paused(paused) => is_of_now(paused.since),
                 Control::Committed(committed) => is_of_now(committed.since),
@@ -60,9 +61,9 @@ impl Catalog {
 }
 
 impl Timeline {
-    /// The newest, and the one that runs however many bad ones have followed it.
+    /// The newest, and however many have followed them, the one to run and the last that worked.
     fn kept(&self, count: NonZeroUsize) -> impl Iterator<Item = &Entry> {
         let newest = self.versions.iter().rev().take(count.get());
-        newest.chain(self.current())
+        newest.chain(self.current()).chain(self.last_worked())
     }
 }

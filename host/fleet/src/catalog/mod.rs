@@ -47,6 +47,7 @@ pub struct Timeline {
 pub struct Entry {
     pub version: Arc<Version>,
     pub time_ms: i64,
+    pub worked: bool,
     pub bad: Option<Bad>,
 }
 
@@ -122,18 +123,21 @@ impl Timeline {
         self.versions.push(Entry {
             version: Arc::new(version.clone()),
             time_ms,
+            worked: false,
             bad: None,
         });
     }
 
     fn note(&mut self, record: &Control) {
         let since = self.newest().since;
+        let numbered = |number| move |entry: &&mut Entry| entry.version.number == number;
+        let entries = self.versions.iter_mut();
         match record {
+            Control::Worked(worked) => {
+                (entries.filter(numbered(worked.number))).for_each(|entry| entry.worked = true);
+            }
             Control::Bad(bad) => {
-                let mut entries = self.versions.iter_mut();
-                if let Some(entry) = entries.find(|entry| entry.version.number == bad.number) {
-                    entry.bad = Some(bad.clone());
-                }
+                (entries.filter(numbered(bad.number))).for_each(|e| e.bad = Some(bad.clone()));
             }
             Control::Paused(paused) => self.paused |= paused.since == since,
             Control::Committed(committed) if committed.since == since => {
@@ -154,6 +158,11 @@ impl Timeline {
     /// The version that is to run.
     pub fn current(&self) -> Option<&Entry> {
         self.good().next()
+    }
+
+    /// The newest good version that has worked on any host.
+    pub(crate) fn last_worked(&self) -> Option<&Entry> {
+        self.good().find(|entry| entry.worked)
     }
 
     /// The versions that could run, newest first.

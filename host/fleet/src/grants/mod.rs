@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 use wasmill_runtime::Manifest;
@@ -70,6 +70,7 @@ impl Grants {
         for topic in (manifest.output.topics.iter()).chain(&manifest.output.dead_letters) {
             topics::check(topic, &self.write, "write")?;
         }
+        self.check_state(&manifest)?;
         for (name, value) in &manifest.kafka.0 {
             properties::check(name, value)?;
         }
@@ -90,11 +91,15 @@ impl Grants {
         let Parsed { manifest, keys, .. } = parsed;
         let is_set = |key: &str| keys.contains(key);
         let (limits, processing) = (&mut manifest.limits, &mut manifest.processing);
-        for (key, value, quota) in [
+        let cache = Some(&mut manifest.state.cache).filter(|_| manifest.allow.state);
+        let cache = cache.map(|cache| ("[state] cache", cache, self.buffer));
+        let sizes = [
+            ("[limits] state-total", &mut limits.state_total, self.disk),
             ("[limits] memory", &mut limits.memory, self.memory),
             ("[limits] output", &mut limits.output, self.buffer),
             ("[processing] buffer", &mut processing.buffer, self.buffer),
-        ] {
+        ];
+        for (key, value, quota) in sizes.into_iter().chain(cache) {
             let quota = ByteSize(quota);
             ensure!(
                 *value <= quota || !is_set(key),
@@ -109,6 +114,19 @@ impl Grants {
         );
         processing.drain = quota.min(processing.drain);
         Ok(())
+    }
+
+    /// The default for changelogs follows the group into the tenant's namespace, and needs no grant.
+    fn check_state(&self, manifest: &Manifest) -> Result<()> {
+        ensure!(
+            self.state || !manifest.allow.state,
+            "[allow] state is not granted to the tenant"
+        );
+        let Some(prefix) = &manifest.state.changelog_prefix else {
+            return Ok(());
+        };
+        let changelogs = format!("^{}\\.", regex_syntax::escape(prefix));
+        topics::check(&changelogs, &self.write, "write").context("[state] changelog-prefix")
     }
 
     /// Symbolic links are the host's to judge, when it opens the path.

@@ -62,6 +62,30 @@ fn all_that_is_granted_is_admitted() {
 }
 
 #[test]
+fn state_stays_in_the_tenants_topics_and_quotas() {
+    let grants = Grants {
+        state: true,
+        ..Grants::sample()
+    };
+    let admit = |line: &str| {
+        let stored = format!("input.topics = ['shared']\nallow.state = true\n{line}");
+        let admitted = grants.admit(&"acme".parse().unwrap(), "orders", &stored);
+        admitted.map(|admitted| admitted.manifest)
+    };
+    let manifest = admit("").unwrap();
+    assert_eq!(manifest.changelog_prefix().unwrap(), "acme.orders.state");
+    assert_eq!(manifest.state.cache, ByteSize::mib(8));
+    assert_eq!(manifest.limits.state_total, ByteSize::gib(1));
+    assert!(admit("state.changelog-prefix = 'acme.log'").is_ok());
+    for (line, cause) in [
+        ("state.changelog-prefix = 'beta.log'", "may write only"),
+        ("state.cache = '9MiB'", "[state] cache is"),
+    ] {
+        assert!(format!("{:#}", admit(line).unwrap_err()).contains(cause));
+    }
+}
+
+#[test]
 fn each_step_beyond_the_grants_is_refused_with_its_cause() {
     for (lines, cause) in [
         ("input.topics = ['beta.in']", "may read only acme.*, shared"),
@@ -91,6 +115,9 @@ fn each_step_beyond_the_grants_is_refused_with_its_cause() {
         ("limits.output = '9MiB'", "[limits] output is"),
         ("processing.buffer = '9MiB'", "[processing] buffer is"),
         ("processing.drain = '6s'", "[processing] drain is"),
+        ("limits.state-total = '2GiB'", "[limits] state-total is"),
+        ("allow.state = true", "[allow] state is not granted"),
+        ("state.dir = '/'", "unknown field `dir`"),
         ("retry.atempts = 1", "unknown field `atempts`"),
     ] {
         let error = format!("{:#}", admit(lines).unwrap_err());

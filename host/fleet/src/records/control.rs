@@ -13,6 +13,7 @@ const MAX_NUMBER: u64 = 1 << 48;
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Control {
     Version(Version),
+    Worked(Worked),
     Bad(Bad),
     Paused(Paused),
     Committed(Committed),
@@ -48,6 +49,13 @@ pub struct Stored {
     pub size: u64,
     /// Of the first chunk.
     pub offset: Offset,
+}
+
+/// A host's word that a version has started and joined its group, and so is one to fall back on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Worked {
+    pub pipeline: String,
+    pub number: u64,
 }
 
 /// A host's word that a version must not run anywhere.
@@ -86,6 +94,7 @@ impl Control {
     pub fn key(&self) -> String {
         match self {
             Self::Version(v) => format!("version/{}/{}/{}", v.pipeline, v.number, v.id),
+            Self::Worked(worked) => format!("worked/{}/{}", worked.pipeline, worked.number),
             Self::Bad(bad) => format!("bad/{}/{}", bad.pipeline, bad.number),
             Self::Paused(paused) => format!("paused/{}/{}", paused.pipeline, paused.since),
             Self::Committed(c) => {
@@ -101,6 +110,7 @@ impl Control {
     pub fn pipeline(&self) -> Option<&str> {
         match self {
             Self::Version(Version { pipeline, .. })
+            | Self::Worked(Worked { pipeline, .. })
             | Self::Bad(Bad { pipeline, .. })
             | Self::Paused(Paused { pipeline, .. })
             | Self::Committed(Committed { pipeline, .. }) => Some(pipeline),

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub use control::{Bad, Committed, Control, Paused, Release, Stored, Upload, Version};
+pub use control::{Bad, Committed, Control, Paused, Release, Stored, Upload, Version, Worked};
 pub use status::{Failure, HEARTBEAT, LogLine, Phase, Report, SILENCE, Standing};
 
 /// Readers ignore fields that they do not know. A change that they must not ignore raises this.

@@ -53,6 +53,10 @@ fn control_records_match_their_golden_samples() {
     for record in [
         version(3, 1, Some(release()), Some(1)),
         version(4, 4, None, None),
+        Control::Worked(Worked {
+            pipeline: pipeline(),
+            number: 1,
+        }),
         Control::Bad(Bad {
             pipeline: pipeline(),
             number: 2,
@@ -160,7 +164,7 @@ proptest! {
     }
 
     #[test]
-    fn a_damaged_record_is_refused_or_still_has_its_key(sample in 0..6usize, at: usize, byte: u8) {
+    fn a_damaged_record_is_refused_or_still_has_its_key(sample in 0..7usize, at: usize, byte: u8) {
         let (key, value) = golden("")[sample];
         let mut damaged = value.as_bytes().to_vec();
         damaged[at % value.len()] = byte;

@@ -4,6 +4,7 @@
 mod link;
 mod logs;
 mod overview;
+mod running;
 mod service;
 mod supervisor;
 mod sweep;

@@ -222,6 +222,7 @@ impl Service {
                 },
                 paused: timeline.paused,
                 committed: timeline.committed.clone(),
+                worked: timeline.last_worked().map(|entry| entry.version.number),
             };
             let sender = match unwanted.remove(name) {
                 Some(sender) => {

@@ -9,7 +9,6 @@ use anyhow::{Context, Error, Result, anyhow};
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use tokio::sync::Semaphore;
-use wasmill_runtime::manifest::Hosted;
 use wasmill_runtime::{Host, Manifest, Pipeline, Survey, Until};
 use wasmill_sandbox::{Component, Grants, Handler, Settings, Tenant};
 
@@ -114,10 +113,11 @@ impl Workshop {
         }
     }
 
-    pub async fn start(&self, plan: &Plan, handler: Handler, paused: bool) -> Result<Pipeline> {
+    /// The pipeline is paused.
+    pub async fn start(&self, plan: &Plan, handler: Handler) -> Result<Pipeline> {
         let _turn = self.starting.acquire().await;
         let manifest = Manifest {
-            hosted: Some(Hosted { paused }),
+            hosted: true,
             ..plan.manifest.clone()
         };
         self.host.start(&manifest, handler, Until::Stopped).await

@@ -130,7 +130,7 @@ impl Driver {
             "starting"
         );
         let mut core = Core::new(config, fastrand::u64(..), now);
-        if manifest.hosted.is_some_and(|hosted| hosted.paused) {
+        if manifest.hosted {
             core.pause();
         }
         Ok(Self {
@@ -144,7 +144,7 @@ impl Driver {
             intake: intake::Intake::new(manifest.processing.ordering, now),
             versions: versions::Versions::new(manifest.core_config(cores, true)),
             bad_map: manifest.bad_map(),
-            expiry: manifest.hosted.map(|_| Default::default()),
+            expiry: manifest.hosted.then(Default::default),
             calls: calls::Calls::new(handler, routes.clone(), inbox.clone()),
             lateness: outputs::Lateness::new(now),
             transaction: Default::default(),

@@ -56,14 +56,10 @@ pub struct Manifest {
     /// then takes the same steps, with plain writes and commits.
     #[serde(skip)]
     pub feigns_transactions: bool,
+    /// Set by a fleet's host. The pipeline then starts paused, and ends if it finds that a commit
+    /// has expired.
     #[serde(skip)]
-    pub hosted: Option<Hosted>,
-}
-
-/// How a fleet's host starts a pipeline. Such a pipeline ends if it finds that a commit has expired.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Hosted {
-    pub paused: bool,
+    pub hosted: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

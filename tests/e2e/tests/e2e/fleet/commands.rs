@@ -84,6 +84,27 @@ fn a_change_that_no_swap_can_carry_restarts_the_pipeline_unless_it_could_not_sta
 }
 
 #[test]
+fn a_version_that_comes_with_a_restart_is_on_trial_too() {
+    let (_fleet, mut pipeline, host) = one_host(1);
+    pipeline.deploy();
+    let never = (wasmill_e2e::now_ms() + 3_600_000).to_string();
+    pipeline
+        .set("kafka.linger.ms", 1)
+        .set("config.fail-until", never);
+    pipeline.deploy();
+    pipeline.input.send(numbered(0..100, 50));
+    host.wait_until("the restart on the old version", || {
+        host.logs("version started").len() == 3
+    });
+    host.wait_until("the held records", || pipeline.caught_up());
+    assert_eq!(states(&pipeline.ask("history")), ["current", "bad"]);
+    let table = pipeline.attempt("history").assert_success().stdout.clone();
+    assert!(table.contains("went into a hold"), "{table}");
+    assert_eq!(pipeline.output.written(), 100);
+    pipeline.history().assert_promises_kept();
+}
+
+#[test]
 fn of_deploys_at_once_each_is_told_whether_it_won() {
     let (_fleet, mut pipeline, host) = one_host(1);
     pipeline.use_guest("probe");

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use wasmill_e2e::{Deployed, Exit, Fleet, Record, Run, wasmill};
+use wasmill_e2e::{Deployed, Exit, Fleet, Record, Run, miscounts, wasmill};
 
 use super::{assert_flows, probe};
 
@@ -125,6 +125,31 @@ fn a_withdrawn_grant_stops_only_what_used_it_until_it_is_given_back() {
     assert_eq!(host.logs("version stopped").len(), 1);
     assert_eq!(host.logs("version swapped in").len(), 1);
     user.history().assert_promises_kept();
+}
+
+#[test]
+fn state_needs_its_grant_and_outlasts_a_deploy_and_a_host() {
+    let (mut fleet, mut pipeline, host) = super::one_host(2);
+    let changelog = pipeline.use_counter();
+    (pipeline.attempt("deploy")).assert_error(&["state is not granted"]);
+    host.stop();
+
+    fleet.grant(&pipeline.tenant, "state", true);
+    for _ in 0..2 {
+        let host = fleet.serve();
+        pipeline.deploy();
+        assert_flows(&pipeline, &host);
+        host.stop();
+    }
+    assert!(
+        changelog
+            .name
+            .starts_with(&format!("{}.p.state.", pipeline.tenant))
+    );
+    assert_eq!(
+        miscounts(&pipeline.input, &pipeline.output, &changelog),
+        [""; 0]
+    );
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn deploy_stores_nothing_of_a_bad_component_or_a_manifest_beyond_its_grants() {
         ("kafka.plugin.library.paths", "x".into(), "cannot set"),
         ("processing.buffer", "1GiB".into(), "quota of 64"),
         ("processing.drain", "1h".into(), "quota of 10s"),
-        ("allow.state", true.into(), "state"),
+        ("allow.state", true.into(), "state is not granted"),
     ];
     for (path, value, cause) in cases {
         let before = pipeline.get(path).cloned();
@@ -112,6 +112,19 @@ fn a_host_refuses_a_bad_version_whatever_client_wrote_it() {
     assert_flows(&pipeline, &host);
     assert!(host.logs("swapping").is_empty() && host.logs("version stopped").is_empty());
     pipeline.history().assert_promises_kept();
+}
+
+#[test]
+fn a_host_that_starts_and_finds_a_bad_version_runs_the_last_that_worked() {
+    let (fleet, pipeline, host) = one_host(1);
+    pipeline.deploy();
+    host.stop();
+    let mut version = version_records(&fleet, &pipeline.tenant).remove(0);
+    version["release"]["manifest"] = "input.topics = ['other.in']".into();
+    (fleet.control(&pipeline.tenant)).send_to(0, [forged(version, 2)]);
+    let host = fleet.serve();
+    assert_flows(&pipeline, &host);
+    assert_eq!(super::states(&pipeline.ask("history")), ["current", "bad"]);
 }
 
 #[test]
