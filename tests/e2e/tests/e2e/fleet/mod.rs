@@ -1,6 +1,8 @@
 //! `wasmill serve`, and the commands with which tenants use it.
 
+mod acls;
 mod commands;
+mod endurance;
 mod grants;
 mod recovery;
 mod refusals;
