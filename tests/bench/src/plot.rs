@@ -25,7 +25,7 @@ const COLUMNS: usize = 2;
 const PANEL_WIDTH: usize = 450;
 const LINE: usize = 22;
 /// Where bars begin, and how long the longest is.
-const BARS: (f64, f64) = (165.0, 200.0);
+const BARS: (f64, f64) = (190.0, 180.0);
 
 /// A bar is a median, and its whisker the range of the rounds.
 pub fn svg(results: &Results) -> String {
