@@ -10,6 +10,10 @@ use super::calls::Ended;
 use super::{Live, Swap};
 use crate::{Stall, Status};
 
+#[allow(
+    clippy::large_enum_variant,
+    reason = "the large one is also the usual one"
+)]
 pub enum Input {
     SlowCall(RunId, Vec<CallResult<Live>>, Slow),
     RunEnded(RunId, Ended),
