@@ -7,7 +7,7 @@
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 use std::thread::{self, JoinHandle, Thread};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use wasmill_core::{Commit, CommitError, Partition};
@@ -18,6 +18,8 @@ use crate::ffi::{Client, Code, Error, Generation, List};
 
 /// How long the thread may take to notice that it is no longer needed.
 const INIT_SLICE: Duration = Duration::from_secs(2);
+/// How long past the transaction timeout a commit may take to give its own reason for failing.
+const GRACE: Duration = Duration::from_secs(2);
 
 /// Dropping one waits for the call that is under way.
 pub struct Transactor {
@@ -25,6 +27,10 @@ pub struct Transactor {
     news: Receiver<News>,
     thread: Option<JoinHandle<()>>,
     pub stage: Stage,
+    timeout: Duration,
+    /// When the last commit is given up. librdkafka ignores the timeout of adding offsets while it
+    /// waits for the group's coordinator, and may wait for good if that has moved.
+    deadline: Instant,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,6 +80,8 @@ impl Transactor {
             news,
             thread: Some(thread),
             stage: Stage::Starting,
+            timeout,
+            deadline: Instant::now(),
         })
     }
 
@@ -88,6 +96,7 @@ impl Transactor {
             generation,
         };
         let is_sent = (self.orders.as_ref()).is_some_and(|orders| orders.send(order).is_ok());
+        self.deadline = Instant::now() + self.timeout + GRACE;
         self.stage = match is_sent {
             true => Stage::Committing,
             false => Stage::Failed,
@@ -98,6 +107,12 @@ impl Transactor {
         for (stage, report) in self.news.try_iter() {
             self.stage = stage;
             report.into_iter().for_each(&mut *each);
+        }
+        if self.stage == Stage::Committing && Instant::now() >= self.deadline {
+            self.stage = Stage::Failed;
+            each(Report::Trouble(
+                "a transaction's commit went unanswered".into(),
+            ));
         }
     }
 }
