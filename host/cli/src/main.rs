@@ -3,6 +3,7 @@
 // They panic on a closed pipe; `terminal` has what to use.
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
+mod allocator;
 mod build;
 mod cases;
 mod compile;

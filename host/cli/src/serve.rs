@@ -40,7 +40,9 @@ pub async fn run(args: Args, format: logging::Format) -> Result<()> {
     let memory_budget = engine.memory_budget;
     let load = || HostConfig::load(&args.file, args.pool.as_deref(), memory_budget);
     let config = load()?;
-    let mut server = Server::new(args.name.clone(), Host::new(engine)?, logs)?;
+    let host = Host::new(engine)?;
+    tokio::spawn(crate::allocator::follow_load(host.engine().clone()));
+    let mut server = Server::new(args.name.clone(), host, logs)?;
     info!(host = server.name(), "serving");
     server.configure(config)?;
     if let Some(address) = &args.listen {

@@ -29,6 +29,8 @@ pub struct Config {
     pub bad_map: BadMap,
     /// How long records may wait in the log, unfetched for no known cause.
     pub stall_timeout: Duration,
+    /// How often the leaders are asked where the logs end, unless the stall timeout needs more.
+    pub survey_interval: Duration,
 }
 
 impl Default for Config {
@@ -47,6 +49,7 @@ impl Default for Config {
             map_limit: 4096,
             bad_map: BadMap::default(),
             stall_timeout: Duration::from_secs(60),
+            survey_interval: Duration::from_secs(5),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
 use std::{env, thread};
 
 use anyhow::Context;
@@ -156,6 +157,11 @@ impl Engine {
             engine.compile(&bytes)
         })
         .await?
+    }
+
+    /// The CPU that its tenants have used, those that are gone aside.
+    pub fn cpu_used(&self) -> Duration {
+        self.0.cores.used()
     }
 
     /// The bytes of the memory budget that instances now hold.

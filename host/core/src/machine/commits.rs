@@ -95,7 +95,9 @@ impl<P: Payload> Core<P> {
         if !self.commits.in_flight.is_empty() {
             return;
         }
-        let routine = self.is_due(self.commits.next_routine);
+        // An idle pipeline is not woken for each interval.
+        let routine = !self.assignments.values().all(Assignment::is_idle)
+            && self.is_due(self.commits.next_routine);
         if routine {
             self.start_interval();
         } else if !self.assignments.values().any(Assignment::awaits_commit)
@@ -104,6 +106,9 @@ impl<P: Payload> Core<P> {
             return;
         }
         self.commit(|assignment| routine || assignment.awaits_commit());
+        if routine && self.commits.in_flight.is_empty() {
+            (self.assignments.values_mut()).for_each(Assignment::note_paid_up);
+        }
     }
 
     pub(super) fn start_interval(&mut self) {

@@ -7,7 +7,6 @@ use super::Core;
 use crate::assignment::{Assignment, Fetching};
 use crate::{Action, Epoch, Log, MapRefusal, Notice, Offset, Payload, Position, Question};
 
-const ROUTINE_INTERVAL: Duration = Duration::from_secs(5);
 const URGENT_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Surveys {
@@ -111,7 +110,7 @@ impl<P: Payload> Core<P> {
             self.is_due(self.surveys.next_urgent);
             self.survey(urgent);
         }
-        let interval = ROUTINE_INTERVAL.min(self.config.stall_timeout / 4);
+        let interval = (self.config.survey_interval).min(self.config.stall_timeout / 4);
         if self.is_due(self.surveys.last_routine + interval) {
             self.surveys.last_routine = self.now;
             self.is_due(self.now + interval);

@@ -122,3 +122,17 @@ fn a_call_is_interrupted_even_if_the_driver_wakes_after_every_deadline() {
     rig.settle();
     assert_eq!(rig.interrupted.len(), 1);
 }
+
+#[test]
+fn an_idle_pipeline_sleeps_through_its_commit_intervals_and_commits_what_comes_next() {
+    let config = Config {
+        commit_interval: MILLISECOND,
+        ..Config::default()
+    };
+    let mut rig = Rig::with(config, "a");
+    rig.serve(SECOND, |_| Forward);
+    assert!(rig.core.wake_at().unwrap() > rig.now + SECOND);
+    rig.write(0, "a");
+    rig.serve(MILLISECOND, |_| Forward);
+    assert_eq!(rig.committed(), Some((2, vec![])));
+}

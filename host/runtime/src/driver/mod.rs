@@ -45,7 +45,9 @@ pub use watch::age;
 /// The longest sleep. It keeps the group polled, and paces the checks that have no timer.
 const LONGEST_SLEEP: Duration = Duration::from_millis(200);
 /// The same while no record is waiting for anything.
-const IDLE_SLEEP: Duration = Duration::from_secs(1);
+const IDLE_SLEEP: Duration = Duration::from_secs(3);
+/// On a host of many idle pipelines, more frequent surveys would be a quarter of all its work.
+const TENANT_SURVEY_INTERVAL: Duration = Duration::from_secs(15);
 const SEEK_RETRY: Duration = Duration::from_millis(5);
 /// How long the end waits for the clients to close, which they cannot while the broker is away.
 const CLOSE_DEADLINE: Duration = Duration::from_secs(4);
@@ -109,7 +111,10 @@ impl Driver {
         } = checked;
         let now = Instant::now();
         let cores = tokio::runtime::Handle::current().metrics().num_workers();
-        let config = manifest.core_config(cores, handler.component().is_batch());
+        let mut config = manifest.core_config(cores, handler.component().is_batch());
+        if handler.tenant().is_some() {
+            config.survey_interval = TENANT_SURVEY_INTERVAL;
+        }
         let topics = routes
             .topics()
             .iter()
@@ -310,7 +315,12 @@ impl Driver {
     fn act(&mut self) -> Result<()> {
         while let Some(action) = self.core.poll_action() {
             match action {
-                Action::Accept(partitions) => self.consumer.accept(&partitions)?,
+                Action::Accept(partitions) => {
+                    self.consumer.accept(&partitions)?;
+                    if partitions.is_empty() {
+                        self.end_look_ups();
+                    }
+                }
                 Action::Release(partitions) => {
                     self.consumer.release(&partitions)?;
                     info!(

@@ -43,7 +43,14 @@ impl Driver {
         });
     }
 
+    /// No commits are likely to be read before the next rebalance.
+    pub(super) fn end_look_ups(&self) {
+        let admins = self.admins.clone();
+        ASKERS.spawn_blocking(move || admins.rest());
+    }
+
     pub(super) fn take_starts(&mut self, starts: Vec<(Epoch, Partition, Start)>) {
+        self.end_look_ups();
         for (epoch, partition, start) in starts {
             self.check_expiry(&partition, &start);
             let until = self
@@ -62,7 +69,6 @@ impl Driver {
                 .map(|question| question.partition.clone())
                 .collect();
             let mut logs = admins.cluster.logs(&partitions)?;
-            admins.rest();
             let answers = survey.into_iter().filter_map(|question| {
                 let log = logs.remove(&question.partition)?;
                 Some((question, log))

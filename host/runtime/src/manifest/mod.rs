@@ -391,6 +391,7 @@ impl Manifest {
             map_limit: processing.offset_map_limit.into(),
             bad_map: self.bad_map(),
             stall_timeout: processing.stall_timeout,
+            survey_interval: Config::default().survey_interval,
         }
     }
 }

@@ -33,6 +33,10 @@ impl Cores {
         self.rota().is_idle()
     }
 
+    pub fn used(&self) -> Duration {
+        self.rota().used_by_all()
+    }
+
     pub fn join(self: &Arc<Self>) -> Member {
         let id = self.rota().join(Quota::default().weight);
         let cores = self.clone();

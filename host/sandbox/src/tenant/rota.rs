@@ -74,6 +74,10 @@ impl<W> Rota<W> {
         self.accounts[id].used
     }
 
+    pub fn used_by_all(&self) -> Duration {
+        self.accounts.iter().map(|(_, account)| account.used).sum()
+    }
+
     pub fn charge(&mut self, id: usize, cpu: Duration) {
         let account = &mut self.accounts[id];
         account.used += cpu;
