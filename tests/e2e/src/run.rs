@@ -199,6 +199,12 @@ impl Run {
     /// `wasmill_records_total{outcome="done"}`. Panics if there is no metric of that name.
     #[track_caller]
     pub fn metric(&self, selector: &str) -> u64 {
+        self.reading(selector) as u64
+    }
+
+    /// As [`metric`](Self::metric), for one that has fractions.
+    #[track_caller]
+    pub fn reading(&self, selector: &str) -> f64 {
         let (name, label) = selector.split_once('{').unwrap_or((selector, ""));
         let (_, text) = self.get("/metrics");
         let declared = format!("# TYPE {} ", name.trim_end_matches("_total"));
@@ -213,7 +219,7 @@ impl Run {
                 .rsplit_once(' ')?;
             labels
                 .contains(label.trim_end_matches('}'))
-                .then(|| value.parse::<f64>().unwrap() as u64)
+                .then(|| value.parse::<f64>().unwrap())
         };
         text.lines().filter_map(value).sum()
     }

@@ -100,7 +100,7 @@ pub fn logged_at(line: &Value) -> f64 {
 }
 
 /// Runs `work` while every partition gets a record about every 10 ms.
-fn with_trickle(pipeline: &Pipeline, work: impl FnOnce() + Send) {
+pub fn with_trickle(pipeline: &Pipeline, work: impl FnOnce() + Send) {
     let writer = pipeline.input.writer(&[]);
     thread::scope(|scope| {
         let worker = scope.spawn(work);
@@ -135,7 +135,7 @@ fn await_late_in_commit_interval(member: &Run) -> i64 {
 }
 
 /// The longest time between two outputs of one partition, of those that end within the window.
-fn longest_gap(outputs: &[Stored], window: &Range<i64>) -> f64 {
+pub fn longest_gap(outputs: &[Stored], window: &Range<i64>) -> f64 {
     let pairs = outputs
         .windows(2)
         .filter(|pair| pair[0].partition == pair[1].partition);

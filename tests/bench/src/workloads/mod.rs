@@ -1,15 +1,20 @@
 //! Every workload, in suites.
 
+mod cores;
 mod density;
 mod deploy;
 mod footprint;
 mod growth;
 mod handover;
+mod hosts;
 mod latency;
+mod many_pipelines;
+mod neighbours;
 mod observed;
 mod offsets;
 mod peers;
 mod restore;
+mod swap;
 mod width;
 
 use anyhow::{Result, bail};
@@ -27,6 +32,7 @@ const SUITES: &[Suite] = &[
     ("state", restore::workloads),
     ("monitoring", observed::workloads),
     ("fleet", deploy::workloads),
+    ("hosts", hosts::workloads),
 ];
 
 /// The workloads with these names or in these suites; all of them, if there is no name.
