@@ -27,7 +27,7 @@ mod status;
 
 pub use config::{BadMap, Batching, Config, Guarantee, OnFailure, Retry};
 pub use ids::{Epoch, LaneKey, Offset, Partition, Position, RunId, Ticket, TopicId};
-pub use machine::{Core, DEPARTURE_DEADLINE};
+pub use machine::{Core, DEPARTURE_DEADLINE, Order, Steered};
 pub use messages::*;
 pub use offset_map::{MapError, OffsetMap};
 pub use status::{Counters, Finish, HoldStatus, Oldest, PartitionStatus, Phase, Status};

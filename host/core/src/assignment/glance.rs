@@ -18,6 +18,10 @@ impl<P: Payload> Assignment<P> {
         }
     }
 
+    pub fn last_failure(&self, offset: Offset) -> Option<&P::Failure> {
+        self.failures.get(&offset)
+    }
+
     pub fn oldest(&self) -> Option<Oldest<P>> {
         let started = |slot: &Slot<P>| Oldest {
             record: slot.record.clone(),

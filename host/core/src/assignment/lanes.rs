@@ -85,6 +85,10 @@ impl<P: Payload> Lanes<P> {
         self.slots.iter().map(|(_, slot)| slot)
     }
 
+    pub fn ids(&self) -> impl Iterator<Item = SlotId> {
+        self.slots.iter().map(|(key, _)| SlotId(key as u32))
+    }
+
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Slot<P>> {
         self.slots.iter_mut().map(|(_, slot)| slot)
     }

@@ -17,6 +17,10 @@ impl<P: Payload> Core<P> {
         let retry = self.config.retry;
         let record = self.record_ref(epoch, id);
         self.assignment(epoch).note_failure(record.offset, &failure);
+        if self.condemned.remove(&record) {
+            self.assignment(epoch).lanes[id].attempts_spent += 1;
+            return self.seal_fate(epoch, id, failure, Fate::DeadLetter);
+        }
         let (Remedy::Retry(delay) | Remedy::Wait(delay)) = remedy else {
             self.assignment(epoch).lanes[id].attempts_spent += 1;
             return self.give_up(epoch, id, failure);

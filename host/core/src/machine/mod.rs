@@ -6,6 +6,7 @@ mod failures;
 mod group;
 mod intake;
 mod log;
+mod orders;
 mod outputs;
 mod refusals;
 mod report;
@@ -23,6 +24,7 @@ use crate::hold::{Hold, RecordRef};
 use crate::{Action, Config, Counters, Epoch, Notice, Partition, Payload};
 
 pub use departures::DEPARTURE_DEADLINE;
+pub use orders::{Order, Steered};
 
 pub struct Core<P: Payload> {
     config: Config,
@@ -39,6 +41,8 @@ pub struct Core<P: Payload> {
     next_interrupt: Option<Instant>,
     hold: Hold,
     probes_failed_first: bool,
+    /// Running records that an operator has given up. One that outlives its record is ignored.
+    condemned: BTreeSet<RecordRef>,
     stalled: BTreeSet<Partition>,
 
     group: group::Group<P::Failure>,
@@ -67,6 +71,7 @@ impl<P: Payload> Core<P> {
             next_interrupt: None,
             hold: Hold::Off(Vec::new()),
             probes_failed_first: false,
+            condemned: BTreeSet::new(),
             stalled: BTreeSet::new(),
             group: group::Group::default(),
             intake: intake::Intake::default(),

@@ -7,6 +7,7 @@ mod holds;
 mod logs;
 mod maps;
 mod ordering;
+mod orders;
 mod outputs;
 mod rebalances;
 mod rig;
