@@ -1,5 +1,7 @@
 //! Questions for the cluster. Each blocks until it is answered or times out.
 
+mod access;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard};
@@ -14,6 +16,7 @@ use wasmill_core::{Commit, Log, Offset, Partition, Position, TopicId};
 use crate::Settings;
 use crate::ffi::{Client, Event, List, LogEnd, Queue};
 use crate::settings::consumer_client;
+pub use access::{Group, Member, Rights};
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(5);
 

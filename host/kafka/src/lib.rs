@@ -19,8 +19,9 @@ mod subscription;
 mod topics;
 mod transactor;
 mod waves;
+mod writer;
 
-pub use admin::{Admin, Cluster, PartitionHealth, TopicShape};
+pub use admin::{Admin, Cluster, Group, Member, PartitionHealth, Rights, TopicShape};
 pub use appender::{Appended, Appender};
 pub use consumer::{Consumer, Fetch, GroupEvent};
 pub use embedded::{EmbeddedBroker, Tail};
@@ -31,3 +32,4 @@ pub use reader::{Read, Reader};
 pub use settings::Settings;
 pub use subscription::{Subscription, check_name};
 pub use topics::{Fit, TopicAdmin, TopicLimits};
+pub use writer::{Writer, WriterOptions};

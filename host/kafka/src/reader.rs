@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use rdkafka::ClientConfig;
 use wasmill_core::{Offset, Partition, Position};
 use wasmill_record::{Record, RecordBuilder};
 
@@ -21,6 +22,7 @@ pub struct Reader {
     /// Closing blocks, so that is left to another thread.
     handles: Option<Handles>,
     builder: RecordBuilder,
+    firsts_only: bool,
 }
 
 struct Handles {
@@ -45,7 +47,25 @@ impl Reader {
         group: &str,
         ranges: Vec<(Partition, Range<Offset>)>,
     ) -> Result<Self> {
+        Self::start(settings.admin(group), ranges)
+    }
+
+    /// As [`Reader::open`], but each range ends with its first record.
+    pub fn firsts(
+        settings: &Settings,
+        group: &str,
+        ranges: Vec<(Partition, Range<Offset>)>,
+    ) -> Result<Self> {
         let mut config = settings.admin(group);
+        // Many partitions share one answer. A larger batch still comes, when its turn is first.
+        config.set("max.partition.fetch.bytes", "16384");
+        config.set("fetch.max.bytes", "4194304");
+        let mut reader = Self::start(config, ranges)?;
+        reader.firsts_only = true;
+        Ok(reader)
+    }
+
+    fn start(mut config: ClientConfig, ranges: Vec<(Partition, Range<Offset>)>) -> Result<Self> {
         // A range that ends in a transaction's marker is known to be over only by an empty fetch.
         config.set("fetch.wait.max.ms", "10");
         let client = consumer_client(&config)?;
@@ -64,6 +84,7 @@ impl Reader {
             partitions: ends.collect(),
             handles: Some(handles),
             builder: RecordBuilder::default(),
+            firsts_only: false,
         })
     }
 
@@ -96,7 +117,7 @@ impl Reader {
                         if offset < end {
                             each(index, Read::Record(&record));
                         }
-                        offset + 1
+                        if self.firsts_only { end } else { offset + 1 }
                     }
                     Err(error) if error.code == Code::PartitionEOF => offset,
                     Err(error) => {

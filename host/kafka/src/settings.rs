@@ -169,6 +169,11 @@ impl Settings {
             .unwrap_or_default()
     }
 
+    /// As the user gave them. Values may be secrets.
+    pub fn properties(&self) -> &BTreeMap<String, String> {
+        &self.user
+    }
+
     /// Whether a client with either would do for both.
     pub fn is_alike(&self, other: &Self) -> bool {
         let matters = |(name, _): &(&String, &String)| *name != "client.id";

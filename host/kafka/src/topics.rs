@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, bail};
 use rdkafka::admin::{
-    AdminClient, AdminOptions, ConfigResource, NewTopic, ResourceSpecifier, TopicReplication,
+    AdminClient, AdminOptions, ConfigResource, NewTopic, OwnedResourceSpecifier, ResourceSpecifier,
+    TopicReplication,
 };
 use rdkafka::client::DefaultClientContext;
 use tracing::debug;
@@ -126,7 +127,7 @@ impl TopicAdmin {
         let configs = configs.inspect_err(|error| debug!(%error, "cannot read the topics' limits"));
         let configs: Vec<_> = configs.into_iter().flatten().flatten().collect();
         let limits = |topic: &String| {
-            let name = rdkafka::admin::OwnedResourceSpecifier::Topic(topic.clone());
+            let name = OwnedResourceSpecifier::Topic(topic.clone());
             let config = configs.iter().find(|config| config.specifier == name);
             (
                 topic.clone(),
@@ -138,19 +139,34 @@ impl TopicAdmin {
 
     /// A topic's settings, as far as the broker shows them to this login.
     pub async fn settings(&self, topic: &str) -> Result<BTreeMap<String, String>> {
-        let (topics, options) = (
-            [ResourceSpecifier::Topic(topic)],
-            options().broker_id(self.contact),
-        );
-        let configs = self.client.describe_configs(&topics, &options).await;
-        let configs = configs.with_context(|| format!("cannot read the settings of `{topic}`"))?;
-        let entries = configs
-            .into_iter()
-            .flatten()
-            .flat_map(|config| config.entries);
-        Ok(entries
-            .filter_map(|entry| Some((entry.name, entry.value?)))
-            .collect())
+        let all = self.settings_of(&[topic.to_owned()]).await;
+        let mut all = all.with_context(|| format!("cannot read the settings of `{topic}`"))?;
+        Ok(all.remove(topic).unwrap_or_default())
+    }
+
+    /// The settings of those of the topics for which the broker shows any to this login.
+    pub async fn settings_of(
+        &self,
+        topics: &[String],
+    ) -> Result<BTreeMap<String, BTreeMap<String, String>>> {
+        let topics = Vec::from_iter(topics.iter().map(|topic| ResourceSpecifier::Topic(topic)));
+        let options = options().broker_id(self.contact);
+        let configs = self.client.describe_configs(&topics, &options).await?;
+        let read = |config: ConfigResource| match config.specifier {
+            OwnedResourceSpecifier::Topic(topic) if !config.entries.is_empty() => {
+                let entries = config.entries.into_iter();
+                let set = entries.filter_map(|entry| Some((entry.name, entry.value?)));
+                Some((topic, set.collect()))
+            }
+            _ => None,
+        };
+        Ok(configs.into_iter().flatten().filter_map(read).collect())
+    }
+
+    /// Fails if creating the topic would, and creates nothing.
+    pub async fn try_create(&self, name: &str) -> Result<()> {
+        self.request_topic(name, 1, &[], options().validate_only(true))
+            .await
     }
 
     /// Creates a dead-letter topic that takes batches of `max_bytes`, unless it exists by now.
@@ -175,6 +191,17 @@ impl TopicAdmin {
         partitions: i32,
         settings: &[(&str, &str)],
     ) -> Result<()> {
+        self.request_topic(name, partitions, settings, options())
+            .await
+    }
+
+    async fn request_topic(
+        &self,
+        name: &str,
+        partitions: i32,
+        settings: &[(&str, &str)],
+        options: AdminOptions,
+    ) -> Result<()> {
         let replicas = self.brokers.clamp(1, 3);
         let mut topic = NewTopic::new(name, partitions, TopicReplication::Fixed(replicas as i32))
             .set("min.insync.replicas", if replicas == 3 { "2" } else { "1" });
@@ -182,7 +209,7 @@ impl TopicAdmin {
         let failure = || format!("cannot create the topic `{name}`");
         let results = self
             .client
-            .create_topics([&topic], &options())
+            .create_topics([&topic], &options)
             .await
             .with_context(failure)?;
         match results.into_iter().next() {

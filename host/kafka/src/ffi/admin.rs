@@ -1,14 +1,14 @@
-//! The two admin requests that the rdkafka crate lacks.
+//! Admin requests that the rdkafka crate lacks.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use rdkafka::bindings as sys;
-use sys::rd_kafka_admin_op_t::{RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, RD_KAFKA_ADMIN_OP_LISTOFFSETS};
+use sys::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_LISTOFFSETS;
 use wasmill_core::TopicId;
 
 use super::list::{Entry, entry};
-use super::{Client, Error, List, Queue, c_name, check, millis, take_error, text};
+use super::{Client, Error, List, Queue, check, millis, take_error};
 use crate::TopicShape;
 
 /// What counts as the end of a log.
@@ -65,57 +65,20 @@ impl Client {
         topics: impl IntoIterator<Item = &'a str>,
         timeout: Duration,
     ) -> Result<BTreeMap<String, TopicShape>, Error> {
-        let names: Vec<_> = topics.into_iter().map(c_name).collect();
-        let mut pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
-        // SAFETY: `request` passes live options, queue and event. The collection copies the names
-        // and is copied in turn, and the result owns `count` descriptions.
-        unsafe {
-            self.request(
-                RD_KAFKA_ADMIN_OP_DESCRIBETOPICS,
-                timeout,
-                |options, queue| {
-                    let mut reason = [0; 128];
-                    check(sys::rd_kafka_AdminOptions_set_broker(
-                        options,
-                        broker,
-                        reason.as_mut_ptr(),
-                        reason.len(),
-                    ))?;
-                    let topics = sys::rd_kafka_TopicCollection_of_topic_names(
-                        pointers.as_mut_ptr(),
-                        pointers.len(),
-                    );
-                    sys::rd_kafka_DescribeTopics(self.ptr(), topics, options, queue);
-                    sys::rd_kafka_TopicCollection_destroy(topics);
-                    Ok(())
-                },
-                |event| {
-                    let mut count = 0;
-                    let result = sys::rd_kafka_event_DescribeTopics_result(event);
-                    let topics = sys::rd_kafka_DescribeTopics_result_topics(result, &mut count);
-                    let topics = (0..count).map(|index| *topics.add(index));
-                    let found = topics
-                        .filter(|&topic| sys::rd_kafka_TopicDescription_error(topic).is_null());
-                    let describe = |topic| {
-                        let id = sys::rd_kafka_TopicDescription_topic_id(topic);
-                        let high = i128::from(sys::rd_kafka_Uuid_most_significant_bits(id)) << 64;
-                        let low = i128::from(sys::rd_kafka_Uuid_least_significant_bits(id) as u64);
-                        let mut partitions = 0;
-                        sys::rd_kafka_TopicDescription_partitions(topic, &mut partitions);
-                        let id = TopicId((high | low).to_be_bytes());
-                        (
-                            text(sys::rd_kafka_TopicDescription_name(topic)),
-                            TopicShape { id, partitions },
-                        )
-                    };
-                    found.map(describe).collect()
-                },
-            )
-        }
+        // SAFETY: `describe_topics` passes live descriptions, which own their ids.
+        self.describe_topics(broker, topics, false, timeout, |topic| unsafe {
+            let id = sys::rd_kafka_TopicDescription_topic_id(topic);
+            let high = i128::from(sys::rd_kafka_Uuid_most_significant_bits(id)) << 64;
+            let low = i128::from(sys::rd_kafka_Uuid_least_significant_bits(id) as u64);
+            let mut partitions = 0;
+            sys::rd_kafka_TopicDescription_partitions(topic, &mut partitions);
+            let id = TopicId((high | low).to_be_bytes());
+            TopicShape { id, partitions }
+        })
     }
 
     /// Has `send` make a request, and `read` copy what it needs out of a successful answer.
-    fn request<T>(
+    pub(super) fn request<T>(
         &self,
         operation: sys::rd_kafka_admin_op_t,
         timeout: Duration,

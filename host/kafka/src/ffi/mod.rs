@@ -3,6 +3,7 @@
 //! here, and what it exports is safe.
 
 mod admin;
+mod describe;
 mod fetch;
 mod group;
 mod list;
