@@ -10,6 +10,7 @@ use crate::logging::printable;
 use crate::terminal::say;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  wasmill build orders")]
 pub struct Args {
     /// The project's folder
     #[arg(default_value = ".")]

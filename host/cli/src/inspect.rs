@@ -10,6 +10,7 @@ use wasmill_sandbox::Engine;
 use crate::terminal::say;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  wasmill inspect orders/handler.wasm --json")]
 pub struct Args {
     /// The component
     #[arg(value_name = "FILE.wasm")]

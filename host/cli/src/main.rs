@@ -7,12 +7,14 @@ mod allocator;
 mod build;
 mod cases;
 mod compile;
+mod completions;
 mod demo;
 mod dev;
 mod fleet;
 mod inspect;
 mod logging;
 mod new;
+mod operate;
 mod playground;
 mod progress;
 mod project;
@@ -27,7 +29,7 @@ mod test;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use rustix::process::{Resource, getrlimit, setrlimit};
 
 /// Also replaces C's `malloc`, on which librdkafka spends much of its time.
@@ -48,6 +50,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Shows a job on an embedded broker; needs nothing installed
+    #[command(after_help = "Example:\n  wasmill demo")]
     Demo,
     /// Runs one pipeline, from a manifest or from flags
     Run(run::Args),
@@ -61,6 +64,8 @@ enum Command {
     Dev(dev::Args),
     /// Shows what a component is, and what it needs
     Inspect(inspect::Args),
+    #[command(flatten)]
+    Operate(operate::Command),
     /// Runs the pipelines that tenants deploy, as one host of a fleet
     Serve(serve::Args),
     #[command(flatten)]
@@ -68,6 +73,8 @@ enum Command {
     /// Shows what a pipeline has stored for a key
     #[command(subcommand)]
     State(state::Command),
+    /// Prints a script that completes these commands in a shell
+    Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
@@ -97,7 +104,7 @@ fn execute(cli: Cli) -> Result<()> {
         Command::Test(_) => "warn,wasmill::handler=debug",
         // A dead letter shows its failure, so a line for each attempt would only repeat it.
         Command::Dev(_) => "warn,wasmill::handler=debug,wasmill_runtime::driver::calls=off",
-        Command::Fleet(_) => "off,wasmill_fleet=warn",
+        Command::Fleet(_) | Command::Operate(_) => "off,wasmill_fleet=warn,wasmill::handler=info",
         _ => "info",
     };
     let progress = progress::Progress::new();
@@ -107,6 +114,8 @@ fn execute(cli: Cli) -> Result<()> {
     let executor = tokio::runtime::Runtime::new()?;
     let result = executor.block_on(async {
         match cli.command {
+            Command::Operate(command) => command.run().await,
+            Command::Completions(args) => completions::run(&args, Cli::command()),
             Command::Demo => demo::run().await,
             Command::Run(args) => run::run(args, progress).await,
             Command::New(args) => new::run(args),

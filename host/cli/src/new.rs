@@ -10,6 +10,7 @@ use crate::logging::printable;
 use crate::terminal::say;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  wasmill new orders --lang rust")]
 pub struct Args {
     /// A new or empty folder
     dir: PathBuf,

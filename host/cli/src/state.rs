@@ -20,6 +20,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  wasmill state get c-17 orders/wasmill.toml")]
 pub struct Get {
     /// The key, as text
     key: String,

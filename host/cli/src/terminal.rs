@@ -37,6 +37,27 @@ pub fn report(error: &Error) {
     _ = writeln!(io::stderr(), "error: {text}");
 }
 
+pub fn warn(text: &str) {
+    _ = writeln!(io::stderr(), "warning: {}", printable(text));
+}
+
+/// `header` is the columns' names, with commas between. Only the first line of a cell is shown.
+pub fn print_table(header: &str, rows: impl Iterator<Item = Vec<String>>) {
+    let tidy = |cell: &str| printable(cell.lines().next().unwrap_or_default());
+    let mut table = vec![Vec::from_iter(header.split(',').map(tidy))];
+    table.extend(rows.map(|row| row.iter().map(|cell| tidy(cell)).collect()));
+    let width = |column: usize| table.iter().map(|row| row[column].len()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..table[0].len()).map(width).collect();
+    for row in &table {
+        let cells = (row.iter().zip(&widths)).map(|(cell, &width)| format!("{cell:width$}  "));
+        say!("{}", cells.collect::<String>().trim_end());
+    }
+}
+
+pub fn is_lost() -> bool {
+    LOST.initialized()
+}
+
 /// Returns once a line could not be written. A command that only shows things should end then.
 pub async fn lost() {
     LOST.wait().await;

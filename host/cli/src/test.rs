@@ -11,7 +11,10 @@ use crate::terminal::say;
 #[derive(clap::Args)]
 #[command(after_help = r#"Each line of the case file is one case:
   {"input": {"key": "k", "value": "text"}, "expect": [{"value": "TEXT"}]}
-  {"input": {"value": {"json": {"id": 1}}}, "fails": "reject"}"#)]
+  {"input": {"value": {"json": {"id": 1}}}, "fails": "reject"}
+
+Example:
+  wasmill test orders --update"#)]
 pub struct Args {
     #[command(flatten)]
     project: Project,

@@ -9,7 +9,7 @@ const ERROR_BYTES: usize = 8 << 10;
 /// More than all of our headers can take.
 const HEADER_ROOM: usize = 64 << 10;
 
-const HEADERS: [&str; 8] = [
+pub const HEADERS: [&str; 9] = [
     "wasmill.topic",
     "wasmill.partition",
     "wasmill.offset",
@@ -18,6 +18,7 @@ const HEADERS: [&str; 8] = [
     "wasmill.error",
     "wasmill.attempts",
     "wasmill.component",
+    "wasmill.pipeline",
 ];
 
 /// Why a record failed.
@@ -41,6 +42,7 @@ pub fn room_for(input_limit: usize) -> usize {
 /// The letter is stamped when it is written: with the record's own timestamp, retention might
 /// remove it at once.
 pub fn compose(
+    pipeline: &str,
     origin: &Partition,
     record: &Record,
     fault: &Fault,
@@ -56,6 +58,7 @@ pub fn compose(
         Some(fault.message[..fault.message.floor_char_boundary(ERROR_BYTES)].to_owned()),
         Some(attempts.to_string()),
         Some(fault.component.to_string()),
+        Some(pipeline.to_owned()),
     ];
     let ours = HEADERS.iter().zip(values);
     let ours = ours
@@ -91,7 +94,7 @@ mod tests {
         let mut builder = RecordBuilder::default();
         let mut record = builder.build(1, Some(1), None, None, [(&b"own"[..], None)]);
         for _ in 0..10 {
-            let letter = compose(&Partition::new("orders", 0), &record, &fault, 1, 2);
+            let letter = compose("p", &Partition::new("orders", 0), &record, &fault, 1, 2);
             record = builder.build(1, Some(1), None, None, letter.resolve(&record).headers());
             assert_eq!(record.headers().next(), Some((&b"own"[..], None)));
             assert_eq!(record.headers().count(), 1 + HEADERS.len());

@@ -15,11 +15,14 @@
 //! ```
 
 mod admins;
+mod audit;
 mod dead_letter;
 mod driver;
 mod host;
 pub mod manifest;
 mod metrics;
+pub mod operate;
+pub mod orders;
 mod pipeline;
 mod preflight;
 mod routes;
@@ -30,6 +33,7 @@ mod survey;
 mod text_file;
 mod trial;
 
+pub use audit::{Finding, Login, Severity};
 pub use host::{Host, Until};
 pub use manifest::Manifest;
 pub use metrics::Metrics;

@@ -8,6 +8,7 @@ use tokio::sync::{oneshot, watch};
 use wasmill_sandbox::Handler;
 
 use crate::driver::{Driver, Inbox, Input, Swap};
+use crate::orders::{Obeyed, Order};
 use crate::preflight::Checked;
 use crate::{Manifest, Status, Trial, TrialOutcome};
 
@@ -139,6 +140,15 @@ impl Pipeline {
         })));
         _ = swapped.await;
         Ok(())
+    }
+
+    /// Moves stuck records, or ends a hold.
+    pub async fn order(&self, order: Order) -> Result<Obeyed> {
+        let (reply, answer) = oneshot::channel();
+        self.0.inbox.send(Input::Order(order, reply));
+        let answer = tokio::time::timeout(STATUS_TIMEOUT, answer).await;
+        let answer = answer.context("the pipeline does not answer, and may yet obey")?;
+        answer.context("the pipeline has ended")?
     }
 
     /// How the pipeline stands, or how it stood at its end.

@@ -12,6 +12,7 @@ use wasmill_kafka::{Admin, Cluster, Settings, Subscription, TopicAdmin};
 use wasmill_state::{Changelogs, Refusal};
 
 use crate::admins::{Admins, SharedAdmins};
+use crate::audit::{Login, audit, heed};
 use crate::manifest::{Manifest, Start};
 use crate::routes::Routes;
 use crate::{Tenant, Until, dead_letter, stored_state};
@@ -53,13 +54,9 @@ pub async fn check(
             "the group may move on before a drain ends: lower [processing] drain, or raise max.poll.interval.ms"
         );
     }
-    let timeout = settings.transaction_timeout();
-    ensure!(
-        !manifest.uses_transactions() || 2 * manifest.commit_interval() <= timeout,
-        "[processing] commit-interval is more than half of the transaction timeout, {timeout:?}, so the broker could abort every transaction: lower it, or raise \"transaction.timeout.ms\" under [kafka]"
-    );
+    manifest.check_transaction_timeout(&settings)?;
     let admin = Arc::new(Admin::new(&settings, manifest.group())?);
-    let cluster = blocking(&admin, Admin::cluster).await?;
+    let cluster = Arc::new(blocking(&admin, Admin::cluster).await?);
     check_topics(manifest, &subscription, &cluster)?;
     let inputs: Vec<String> = cluster
         .topics
@@ -74,7 +71,15 @@ pub async fn check(
         );
         warn!("no topic matches the input patterns yet");
     }
-    let routes = routes(manifest, &settings, &cluster, &inputs).await?;
+    let (own, login, seen) = (manifest.clone(), settings.clone(), cluster.clone());
+    // The embedded broker has no permissions or settings to ask about.
+    let findings = blocking(&admin, move |admin| match own.feigns_transactions {
+        true => Ok(Vec::new()),
+        false => audit(&own, &login, (admin, &seen), Login::Pipelines),
+    });
+    let (findings, routes) = tokio::join!(findings, routes(manifest, &settings, &cluster, &inputs));
+    heed(findings?)?;
+    let routes = routes?;
     let login = (tenant.map(|tenant| tenant.name().into()), settings.clone());
     let admins = Arc::new(shared.join(login, manifest.group(), admin.clone()));
     let state = stored_state::prepare(manifest, &settings, &admins.cluster, &inputs).await?;
@@ -136,23 +141,30 @@ async fn routes(
     inputs: &[String],
 ) -> Result<Routes> {
     let admin = TopicAdmin::new(settings, cluster)?;
+    let on_failure = manifest.retry.on_failure;
     let mut written = manifest.output.topics.clone();
-    let dead_letters =
-        (manifest.retry.on_failure == OnFailure::DeadLetter).then(|| manifest.dead_letter_topic());
+    let dead_letters = (on_failure != OnFailure::Stop).then(|| manifest.dead_letter_topic());
+    let mut takes_dead_letters = dead_letters.is_some();
     written.extend(dead_letters.clone());
     let mut limits = admin.limits(&[inputs, &written].concat()).await;
     if let Some(topic) = dead_letters.filter(|topic| !cluster.topics.contains_key(topic)) {
         let largest = inputs.iter().map(|input| limits[input].max_bytes).max();
         let mut created = limits[&topic];
         created.max_bytes = dead_letter::room_for(largest.unwrap_or(created.max_bytes));
-        admin.create_dead_letters(&topic, created.max_bytes).await?;
-        info!(topic, "dead-letter topic created");
+        match admin.create_dead_letters(&topic, created.max_bytes).await {
+            Ok(()) => info!(topic, "dead-letter topic created"),
+            // Only an operator's order would write to it.
+            Err(error) if on_failure == OnFailure::BlockKey => {
+                warn!("no blocked key can be sent to the dead letters: {error:#}");
+                takes_dead_letters = false;
+            }
+            Err(error) => return Err(error),
+        }
         limits.insert(topic, created);
     }
     // Closing the client takes a tenth of a second.
     spawn_blocking(move || drop(admin));
-    let written = written.into_iter().map(|topic| (limits[&topic], topic));
-    Ok(Routes::new(written.collect(), manifest.output.timestamps))
+    Ok(Routes::new(manifest, &limits, takes_dead_letters))
 }
 
 /// Resolves `latest` or a time to offsets, and commits them for every partition before any record

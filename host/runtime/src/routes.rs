@@ -1,13 +1,16 @@
 //! The topics that a pipeline writes, and whether a call's outputs can go there.
 
+use std::collections::BTreeMap;
+
 use wasmill_kafka::{Fit, TopicLimits};
 use wasmill_record::{Message, Output, Outputs, Record};
 
-use crate::manifest::Timestamps;
+use crate::manifest::{Manifest, Timestamps};
 
 pub struct Routes {
     /// The manifest's output topics, then the one for dead letters, if there is one.
     topics: Vec<(TopicLimits, String)>,
+    takes_dead_letters: bool,
     timestamps: Timestamps,
 }
 
@@ -19,8 +22,23 @@ pub struct Weighed {
 }
 
 impl Routes {
-    pub fn new(topics: Vec<(TopicLimits, String)>, timestamps: Timestamps) -> Self {
-        Self { topics, timestamps }
+    /// `limits` holds those of every topic that is written.
+    pub fn new(
+        manifest: &Manifest,
+        limits: &BTreeMap<String, TopicLimits>,
+        takes_dead_letters: bool,
+    ) -> Self {
+        let dead_letters = takes_dead_letters.then(|| manifest.dead_letter_topic());
+        let written = manifest.output.topics.iter().cloned().chain(dead_letters);
+        Self {
+            topics: written.map(|topic| (limits[&topic], topic)).collect(),
+            takes_dead_letters,
+            timestamps: manifest.output.timestamps,
+        }
+    }
+
+    pub fn takes_dead_letters(&self) -> bool {
+        self.takes_dead_letters
     }
 
     pub fn topics(&self) -> &[(TopicLimits, String)] {

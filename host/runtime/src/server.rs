@@ -1,6 +1,7 @@
 //! Serves metrics, health and status over HTTP, for one pipeline or for a host of many.
 
 mod access;
+mod orders;
 mod page;
 
 use std::net::SocketAddr;
@@ -11,7 +12,7 @@ use axum::extract::State;
 use axum::http::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Extension, Json};
 use serde::Serialize;
 use tokio::net::TcpListener;
@@ -33,6 +34,8 @@ pub trait Subject: Clone + Send + Sync + 'static {
     /// Takes out all that may quote a record.
     fn withhold_contents(status: &mut Self::Status);
     fn metrics(&self) -> impl Future<Output = Result<Metrics>> + Send;
+    /// The one of that name, if it is running.
+    fn pipeline(&self, name: &str) -> Option<Pipeline>;
     fn check_health(&self) -> impl Future<Output = Result<()>> + Send;
     fn check_readiness(&self) -> impl Future<Output = Result<()>> + Send;
 }
@@ -48,6 +51,7 @@ pub async fn listen<S: Subject>(address: &str, subject: S) -> Result<SocketAddr>
     let rule = Rule::from_env(address)?;
     let routes = page::routes()
         .route("/status", get(serve_status::<S>))
+        .route(orders::PATH, post(orders::serve::<S>))
         .route("/metrics", get(serve_metrics::<S>))
         .route("/healthz", get(serve_health::<S>))
         .route("/readyz", get(serve_readiness::<S>));
@@ -160,6 +164,10 @@ impl Subject for Solo {
         let mut metrics = Metrics::default();
         metrics.add_pipeline(&self.status().await?, &[]);
         Ok(metrics)
+    }
+
+    fn pipeline(&self, name: &str) -> Option<Pipeline> {
+        self.pipeline.get().filter(|_| name == self.name).cloned()
     }
 
     async fn check_health(&self) -> Result<()> {

@@ -38,7 +38,7 @@ pub use produce::Writer;
 pub use protocol::Protocol;
 pub use proxy::{Fault, Proxy};
 pub use read::Stored;
-pub use run::{Exit, Run, profile_dir, target_dir, use_binary, wasmill};
+pub use run::{Exit, Run, peak_rss_bytes, profile_dir, target_dir, use_binary, wasmill};
 pub use topic::Topic;
 pub use wait::{DEADLINE, now_ms, wait_for, wait_until};
 pub use wasmill_cluster::{Cluster, Signal};

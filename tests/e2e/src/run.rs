@@ -226,12 +226,17 @@ impl Run {
 
     /// The most memory that it has had resident, while it runs and where there is a `/proc`.
     pub fn peak_rss_bytes(&self) -> Option<u64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.id())).ok()?;
-        let line = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:"))?;
-        Some(line.trim_end_matches("kB").trim().parse::<u64>().ok()? * 1024)
+        peak_rss_bytes(self.id())
     }
+}
+
+/// As [`Run::peak_rss_bytes`], for any process.
+pub fn peak_rss_bytes(id: u32) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{id}/status")).ok()?;
+    let line = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(line.trim_end_matches("kB").trim().parse::<u64>().ok()? * 1024)
 }
 
 impl Drop for Run {
@@ -277,6 +282,14 @@ impl Exit {
             );
         }
         self
+    }
+
+    /// Whether it warned of anything but the test broker's single replicas.
+    pub fn has_warned(&self) -> bool {
+        let mut lines = self.stderr.lines();
+        lines.any(|line| {
+            line.contains(r#""level":"WARN""#) && !line.contains(r#""check":"replicas""#)
+        })
     }
 
     /// The count in a row of the closing summary.

@@ -28,6 +28,11 @@ pub enum Pattern {
 pub struct Bytes(Pattern);
 
 impl Bytes {
+    /// Never as JSON, which would lose its line breaks.
+    pub fn exactly(bytes: Option<&[u8]>) -> Self {
+        Self(Pattern::spell(bytes, false))
+    }
+
     pub fn of(bytes: &[u8]) -> Self {
         Self(Pattern::spell(Some(bytes), false))
     }

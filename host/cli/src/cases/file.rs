@@ -29,6 +29,8 @@ pub struct Entry {
 }
 
 impl CaseFile {
+    pub const MOST_BYTES: usize = (MAX_MEBIBYTES as usize) << 20;
+
     pub fn read(path: &Path) -> Result<Self> {
         let text = read(path)?;
         let mut entries = Vec::new();
@@ -54,6 +56,37 @@ impl CaseFile {
             text,
             entries,
         })
+    }
+
+    /// A case as a line of the file.
+    pub fn spell(case: &impl Serialize) -> Result<String> {
+        spaced(case)
+    }
+
+    /// Adds those of the lines that the file lacks, creating it if need be, and returns how many.
+    pub fn append(path: &Path, lines: &[String]) -> Result<usize> {
+        let old = path
+            .exists()
+            .then(|| read(path))
+            .transpose()?
+            .unwrap_or_default();
+        // Without its closing brace, as expectations may have been added since.
+        let is_new = |line: &&String| !old.contains(&line[..line.len() - 1]);
+        let new = Vec::from_iter(lines.iter().filter(is_new).map(|line| format!("{line}\n")));
+        let gap = if old.is_empty() || old.ends_with('\n') {
+            ""
+        } else {
+            "\n"
+        };
+        let (name, text) = (path.display(), gap.to_owned() + &new.concat());
+        ensure!(
+            old.len() + text.len() <= Self::MOST_BYTES,
+            "{name} would grow past the limit of {MAX_MEBIBYTES} MiB"
+        );
+        let file = fs::File::options().create(true).append(true).open(path);
+        file.and_then(|mut file| io::Write::write_all(&mut file, text.as_bytes()))
+            .with_context(|| format!("cannot write {name}"))?;
+        Ok(new.len())
     }
 
     /// Saves new expectations for some entries, which come in the file's order.

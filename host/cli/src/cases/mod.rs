@@ -21,7 +21,8 @@ use wasmill_record::RecordBuilder;
 use wasmill_runtime::Manifest;
 use wasmill_sandbox::{Call, Run, StubResponse};
 
-use self::bytes::{Bytes, Pattern};
+pub use self::bytes::Bytes;
+use self::bytes::Pattern;
 pub use self::diff::diff;
 pub use self::file::CaseFile;
 pub use self::revise::revise;

@@ -18,6 +18,7 @@ use crate::terminal::{self, say};
 const REFRESH: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  wasmill dev orders")]
 pub struct Args {
     #[command(flatten)]
     project: Project,

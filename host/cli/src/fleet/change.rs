@@ -57,7 +57,9 @@ impl Deploy {
         let draft = Draft::load(&self.manifest)?;
         let connect = async {
             let (mut client, _) = self.common.connect(Some(&self.manifest)).await?;
-            client.check(&draft).await.map(|()| client)
+            client.check(&draft).await?;
+            crate::operate::before_deploy(client.adopt(draft.manifest.clone())).await?;
+            anyhow::Ok(client)
         };
         let (component, mut client) = tokio::try_join!(try_out(&draft.manifest), connect)?;
         let receipt = client.deploy(&draft, &component).await?;
@@ -66,7 +68,7 @@ impl Deploy {
 }
 
 /// Reads the component, and starts it here within the manifest's limits and with no grants.
-async fn try_out(manifest: &Manifest) -> Result<Vec<u8>> {
+pub async fn try_out(manifest: &Manifest) -> Result<Vec<u8>> {
     let engine = Engine::new(EngineConfig {
         // The memory that counts is the hosts'.
         memory_budget: manifest.limits.memory.0,

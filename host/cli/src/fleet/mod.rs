@@ -8,25 +8,34 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use wasmill_fleet::{Client, Login, TenantName};
 
-const DEFAULT_MANIFEST: &str = "wasmill.toml";
+pub use self::change::try_out;
+
+pub const DEFAULT_MANIFEST: &str = "wasmill.toml";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Puts a new version of a pipeline on a fleet, and waits until it runs
     Deploy(change::Deploy),
     /// Shows a tenant's pipelines, and how they stand on its hosts
+    #[command(after_help = "Example:\n  wasmill list --tenant acme")]
     List(show::List),
     /// Shows a deployed pipeline's versions
+    #[command(after_help = "Example:\n  wasmill history orders --tenant acme")]
     History(Target),
     /// Goes back to an earlier version of a deployed pipeline
+    #[command(after_help = "Example:\n  wasmill rollback orders --tenant acme --to 3")]
     Rollback(change::Rollback),
     /// Stops calling a deployed pipeline's handler; its partitions stay owned
+    #[command(after_help = "Example:\n  wasmill pause orders --tenant acme")]
     Pause(change::Change),
     /// Ends a pause
+    #[command(after_help = "Example:\n  wasmill resume orders --tenant acme")]
     Resume(change::Change),
     /// Takes a pipeline off the fleet, and keeps its offsets
+    #[command(after_help = "Example:\n  wasmill delete orders --tenant acme")]
     Delete(change::Change),
     /// Shows what a tenant's handlers and hosts have logged
+    #[command(after_help = "Example:\n  wasmill logs orders --tenant acme --follow")]
     Logs(show::Logs),
 }
 
@@ -86,6 +95,24 @@ pub struct Target {
 }
 
 impl Target {
+    pub fn new(
+        tenant: TenantName,
+        pipeline: Option<String>,
+        manifest: Option<PathBuf>,
+        brokers: Option<String>,
+    ) -> Self {
+        let json = false;
+        Self {
+            pipeline,
+            manifest,
+            common: Common {
+                tenant,
+                brokers,
+                json,
+            },
+        }
+    }
+
     /// Also returns the pipeline, if one is named or the manifest is one's.
     async fn connect_loosely(&self) -> Result<(Client, Option<String>)> {
         let is_manifest = |text: &&str| text.ends_with(".toml");
@@ -97,7 +124,7 @@ impl Target {
         Ok((client, named.or(in_manifest)))
     }
 
-    async fn connect(&self) -> Result<(Client, String)> {
+    pub async fn connect(&self) -> Result<(Client, String)> {
         let (client, name) = self.connect_loosely().await?;
         Ok((client, name.context("name a pipeline, or its manifest")?))
     }

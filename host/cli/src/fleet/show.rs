@@ -11,7 +11,7 @@ use wasmill_fleet::{Client, Entry, LogLine, Standing, Timeline};
 
 use super::{Common, Target};
 use crate::logging::printable;
-use crate::terminal::{self, say};
+use crate::terminal::{self, print_table, say};
 
 /// Enough of a digest to tell it from others.
 const SHORT_DIGEST: usize = "sha256:".len() + 12;
@@ -215,17 +215,4 @@ fn describe(line: &LogLine) -> String {
     }
     // Indented, so that no message can pass for another line.
     printable(&text).replace('\n', "\n    ")
-}
-
-/// `header` is the columns' names, with commas between. Only the first line of a cell is shown.
-fn print_table(header: &str, rows: impl Iterator<Item = Vec<String>>) {
-    let tidy = |cell: &str| printable(cell.lines().next().unwrap_or_default());
-    let mut table = vec![Vec::from_iter(header.split(',').map(tidy))];
-    table.extend(rows.map(|row| row.iter().map(|cell| tidy(cell)).collect()));
-    let width = |column: usize| table.iter().map(|row| row[column].len()).max().unwrap_or(0);
-    let widths: Vec<_> = (0..table[0].len()).map(width).collect();
-    for row in &table {
-        let cells = (row.iter().zip(&widths)).map(|(cell, &width)| format!("{cell:width$}  "));
-        say!("{}", cells.collect::<String>().trim_end());
-    }
 }

@@ -1,6 +1,7 @@
 //! A tenant's side of the fleet. It needs the tenant's two topics, and nothing else of the cluster.
 
 mod changes;
+mod deployed;
 mod hosts;
 mod outcome;
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 use tokio::task::JoinSet;
-use wasmill_runtime::{Metrics, Status, Subject};
+use wasmill_runtime::{Metrics, Pipeline, Status, Subject};
 use wasmill_sandbox::Tenant;
 
 use super::view::{Board, View};
@@ -163,6 +163,15 @@ impl Subject for Overview {
             }
         }
         Ok(metrics)
+    }
+
+    fn pipeline(&self, name: &str) -> Option<Pipeline> {
+        let (tenant, name) = name.split_once('.')?;
+        let post = self
+            .posts()
+            .get(&tenant.parse::<TenantName>().ok()?)?
+            .clone();
+        post.board.views().get(name)?.pipeline.clone()
     }
 
     /// A pipeline that stalls or fails restarts alone, so none is a reason to restart the host.

@@ -115,6 +115,15 @@ impl Calls {
         self.stops.values().for_each(Stop::trigger);
     }
 
+    /// For a record that an operator gives up, and whose own last failure is not kept.
+    pub fn given_up(&self) -> Arc<Fault> {
+        Arc::new(Fault {
+            cause: FailureKind::Retry.name(),
+            message: "given up by an operator".into(),
+            component: self.generation.digest.clone(),
+        })
+    }
+
     /// A failure that lies with an output, found after its call.
     pub fn refusal(&self, message: String) -> Arc<Fault> {
         self.generation.refusal(message)

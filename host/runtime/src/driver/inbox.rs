@@ -8,6 +8,7 @@ use wasmill_core::{CallResult, Epoch, Log, Partition, Question, RunId, Slow, Sta
 
 use super::calls::Ended;
 use super::{Live, Swap};
+use crate::orders::{Obeyed, Order};
 use crate::{Stall, Status};
 
 #[allow(
@@ -33,6 +34,7 @@ pub enum Input {
     Pause,
     Resume,
     Swap(Box<Swap>),
+    Order(Order, oneshot::Sender<anyhow::Result<Obeyed>>),
     Status(oneshot::Sender<Status>),
 }
 

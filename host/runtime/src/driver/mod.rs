@@ -11,6 +11,7 @@ mod flood;
 mod inbox;
 mod intake;
 mod notices;
+mod orders;
 mod outputs;
 mod questions;
 mod sampler;
@@ -308,6 +309,7 @@ impl Driver {
             Input::Pause => self.core.pause(),
             Input::Resume => self.core.resume(),
             Input::Swap(swap) => self.swap(*swap),
+            Input::Order(order, reply) => drop(reply.send(self.obey(order))),
             Input::Status(reply) => drop(reply.send(self.status())),
         }
     }

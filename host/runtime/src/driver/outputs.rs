@@ -73,6 +73,7 @@ impl Driver {
                 Content::Output { outputs, index } => (outputs[index].topic(), &outputs[index]),
                 Content::DeadLetter { failure, attempts } => {
                     letter = dead_letter::compose(
+                        &self.name,
                         outgoing.origin,
                         outgoing.record,
                         failure,

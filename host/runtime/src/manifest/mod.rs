@@ -16,7 +16,7 @@ use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use serde::Deserialize;
 use wasmill_core::{BadMap, Batching, Config, OnFailure};
-use wasmill_kafka::{Subscription, check_name};
+use wasmill_kafka::{Settings, Subscription, check_name};
 use wasmill_sandbox::Grants;
 
 pub use parse::parse;
@@ -308,6 +308,20 @@ impl Manifest {
         self.guarantee() == Guarantee::ExactlyOnce && !self.feigns_transactions
     }
 
+    pub(crate) fn check_transaction_timeout(&self, settings: &Settings) -> Result<()> {
+        let timeout = settings.transaction_timeout();
+        ensure!(
+            !self.uses_transactions() || 2 * self.commit_interval() <= timeout,
+            "[processing] commit-interval is more than half of the transaction timeout, {timeout:?}, so the broker could abort every transaction: lower it, or raise \"transaction.timeout.ms\" under [kafka]"
+        );
+        Ok(())
+    }
+
+    /// Where a replay of dead letters notes what it has run.
+    pub fn receipt_topic(&self) -> String {
+        format!("{}.replayed", self.name)
+    }
+
     pub fn dead_letter_topic(&self) -> String {
         let default = || format!("{}.dead-letters", self.name);
         self.output.dead_letters.clone().unwrap_or_else(default)
@@ -348,7 +362,7 @@ impl Manifest {
             .topics
             .iter()
             .cloned()
-            .chain([self.dead_letter_topic()]);
+            .chain([self.dead_letter_topic(), self.receipt_topic()]);
         let subscription = Subscription::new(&self.input.topics, written.collect())?;
         Ok(subscription.without_changelogs(self.changelog_prefix()))
     }

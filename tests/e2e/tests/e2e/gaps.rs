@@ -50,7 +50,7 @@ fn no_commit_is_not_a_commit_at_0() {
     let pipeline = Pipeline::new(1);
     pipeline.input.send(numbered(0..100, 7));
     pipeline.input.delete_before(0, 40);
-    assert!(!pipeline.run_to_end().stderr.contains(r#""level":"WARN""#));
+    assert!(!pipeline.run_to_end().has_warned());
     assert_eq!(numbers(&pipeline.output), Vec::from_iter(40..100));
 
     pipeline.commit(0, &StoredCommit::default());
@@ -123,7 +123,7 @@ fn gaps_from_transactions_close_by_themselves() {
     let run = pipeline.set("config.obey", "false").start();
     run.wait_until("no lag", || pipeline.committed_offset(0) == Some(44));
     assert_eq!(run.done(), 1);
-    assert!(!run.stop().stderr.contains(r#""level":"WARN""#));
+    assert!(!run.stop().has_warned());
     pipeline.history().assert_promises_kept();
 }
 

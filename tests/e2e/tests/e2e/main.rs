@@ -17,6 +17,7 @@ mod harness;
 mod idempotency;
 mod maps;
 mod memory;
+mod operating;
 mod outages;
 mod rebalances;
 mod replication;

@@ -6,7 +6,7 @@ use crate::gaps::{numbers, ranges};
 use crate::maps::{retry_for_good, some_stuck, start_until_done};
 use crate::seeing::await_stall;
 
-fn three_brokers() -> (Cluster, Kafka) {
+pub fn three_brokers() -> (Cluster, Kafka) {
     let options = Cluster::options().brokers(3);
     let cluster = options
         .set("unclean.leader.election.interval.ms", "500")

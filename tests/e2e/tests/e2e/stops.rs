@@ -51,7 +51,7 @@ fn a_shutdown_interrupts_waiting_and_spinning_calls_for_free() {
     let exit = start_stuck(&pipeline).stop();
     assert!(exit.stdout.contains("(shutdown 2)"));
     assert_eq!(exit.count("guest errors") + exit.count("retries"), 0);
-    assert!(!exit.stderr.contains(r#""level":"WARN""#));
+    assert!(!exit.has_warned());
 
     pipeline.set("config.obey", "false").run_to_end();
     assert_both_came_through(&pipeline);

@@ -1,0 +1,160 @@
+//! The commands that show how a pipeline stands, and put it right.
+
+mod check;
+mod dead_letters;
+mod host;
+mod offsets;
+mod replay;
+mod status;
+mod stuck;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use tokio::task::spawn_blocking;
+use wasmill_fleet::TenantName;
+use wasmill_runtime::Manifest;
+use wasmill_runtime::operate::Operator;
+
+pub use self::check::before_deploy;
+use crate::fleet::{self, DEFAULT_MANIFEST};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Tries a manifest, its component and its permissions, and names unsafe topics
+    Check(check::Args),
+    /// Shows each partition's true backlog, and what is stuck
+    Status(status::Args),
+    /// Retries or gives up stuck records, or ends a hold, on a running host
+    #[command(subcommand)]
+    Stuck(stuck::Command),
+    /// Lists dead letters, replays them, or saves them as test cases
+    #[command(subcommand)]
+    DeadLetters(dead_letters::Command),
+    /// Shows or moves a pipeline's commits
+    #[command(subcommand)]
+    Offsets(offsets::Command),
+}
+
+impl Command {
+    pub async fn run(self) -> Result<()> {
+        match self {
+            Self::Check(args) => check::run(args).await,
+            Self::Status(args) => status::run(args).await,
+            Self::Stuck(command) => command.run().await,
+            Self::DeadLetters(command) => command.run().await,
+            Self::Offsets(command) => command.run().await,
+        }
+    }
+}
+
+/// The pipeline that a command is about.
+#[derive(clap::Args)]
+struct Target {
+    /// The pipeline's manifest or, with --tenant, its name [default: wasmill.toml]
+    #[arg(value_name = "MANIFEST")]
+    pipeline: Option<PathBuf>,
+    /// The pipeline is deployed to a fleet, by this tenant
+    #[arg(long, env = "WASMILL_TENANT")]
+    tenant: Option<TenantName>,
+    /// With a name: a file whose [kafka] table says how to reach the cluster [default: wasmill.toml]
+    #[arg(long, value_name = "FILE", requires = "tenant")]
+    manifest: Option<PathBuf>,
+    /// Kafka's bootstrap servers, over the manifest's
+    #[arg(long, value_name = "HOST:PORT")]
+    brokers: Option<String>,
+}
+
+impl Target {
+    /// The manifest on this machine.
+    fn file(&self) -> Result<&Path> {
+        let is_file = |path: &&Path| {
+            self.tenant.is_none() || path.extension().is_some_and(|ending| ending == "toml")
+        };
+        let named = self.pipeline.as_deref().filter(is_file);
+        let default = Path::new(DEFAULT_MANIFEST);
+        let named = named.or(self.manifest.as_deref());
+        ensure!(
+            named.is_some() || default.exists(),
+            "there is no {DEFAULT_MANIFEST} here: name the pipeline's manifest"
+        );
+        Ok(named.unwrap_or(default))
+    }
+
+    /// The manifest by which the pipeline runs and, on a fleet, its component's digest.
+    async fn load(&self) -> Result<(Manifest, Option<String>)> {
+        if let Some(tenant) = &self.tenant {
+            let pipeline = self.pipeline.as_ref().map(|p| p.display().to_string());
+            let (file, brokers) = (self.manifest.clone(), self.brokers.clone());
+            let target = fleet::Target::new(tenant.clone(), pipeline, file, brokers);
+            let (client, name) = target.connect().await?;
+            if let Some((manifest, digest)) = client.deployed(&name)? {
+                return Ok((manifest, Some(digest)));
+            }
+            let advice = || format!("no version of `{name}` runs, so name its manifest");
+            let own = self.file().and_then(Manifest::load).with_context(advice)?;
+            ensure!(own.name == name, advice());
+            return Ok((client.adopt(own), None));
+        }
+        let mut manifest = Manifest::load(self.file()?)?;
+        let brokers = self.brokers.clone();
+        (manifest.kafka.0).extend(brokers.map(|brokers| ("bootstrap.servers".into(), brokers)));
+        Ok((manifest, None))
+    }
+
+    async fn operate<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Operator) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        operate(self.load().await?.0, work).await
+    }
+}
+
+async fn operate<T: Send + 'static>(
+    manifest: Manifest,
+    work: impl FnOnce(&Operator) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let work = move || {
+        let operator = Operator::connect(manifest)?;
+        let result = work(&operator);
+        // Closing the client takes a tenth of a second.
+        std::thread::spawn(move || drop(operator));
+        result
+    };
+    spawn_blocking(work).await?
+}
+
+/// A time with its offset, or a span back from now, as milliseconds since 1970.
+fn parse_time(text: &str) -> Result<i64> {
+    if let Ok(ago) = humantime::parse_duration(text) {
+        let ago = ago.as_millis().try_into().unwrap_or(i64::MAX);
+        return Ok(jiff::Timestamp::now().as_millisecond().saturating_sub(ago));
+    }
+    let time: Option<jiff::Timestamp> = text.parse().ok();
+    time.map(jiff::Timestamp::as_millisecond)
+        .context("expected a time such as 2027-01-01T00:00:00Z, or a span back from now such as 2h")
+}
+
+/// In its two largest units.
+fn age(timestamp_ms: i64) -> String {
+    let ms = jiff::Timestamp::now()
+        .as_millisecond()
+        .saturating_sub(timestamp_ms);
+    let seconds = ms.max(0) as u64 / 1000;
+    let unit = match seconds {
+        0..3_600 => 1,
+        3_600..86_400 => 60,
+        _ => 3_600,
+    };
+    let text = humantime::format_duration(Duration::from_secs(seconds / unit * unit)).to_string();
+    Vec::from_iter(text.split(' ').take(2)).join(" ")
+}
+
+fn count(number: impl TryInto<u64>) -> String {
+    indicatif::HumanCount(number.try_into().unwrap_or(0)).to_string()
+}
+
+fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or("-".into(), |value| value.to_string())
+}

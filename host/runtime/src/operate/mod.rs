@@ -1,0 +1,157 @@
+//! Looks at a pipeline and puts it right, through the broker alone.
+
+mod letters;
+mod overtaken;
+mod progress;
+mod receipts;
+mod replay;
+mod reset;
+
+use std::ops::{ControlFlow, Range};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use tokio::runtime::Handle;
+use wasmill_core::{Offset, OnFailure, Partition};
+use wasmill_kafka::{
+    Admin, Cluster, Member, Read, Reader, Settings, TopicAdmin, Writer, WriterOptions,
+};
+use wasmill_record::Record;
+
+use crate::audit::audit;
+use crate::preflight::{check_topics, input_partitions};
+use crate::{Finding, Login, Manifest, Severity};
+pub use letters::{Filter, Letter, LetterId};
+pub use overtaken::Overtaken;
+pub use progress::{Overview, Owner, Progress};
+pub use replay::{Chosen, Outcome, Replay};
+pub use reset::{Destination, Move, Reset};
+
+/// How long a read may bring nothing.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// Its methods block. They must be called on a blocking thread of a tokio runtime.
+pub struct Operator {
+    manifest: Manifest,
+    settings: Settings,
+    admin: Admin,
+    cluster: Cluster,
+}
+
+impl Operator {
+    pub fn connect(manifest: Manifest) -> Result<Self> {
+        let settings = Settings::new(manifest.kafka.0.clone())?;
+        let admin = Admin::onlooker(&settings, manifest.group())?;
+        Ok(Self {
+            cluster: admin.cluster()?,
+            manifest,
+            settings,
+            admin,
+        })
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    /// What a start would find. It also tries what a start would learn only by doing it.
+    pub fn check(&self, login: Login) -> Result<Vec<Finding>> {
+        let asking = (&self.admin, &self.cluster);
+        let mut findings = audit(&self.manifest, &self.settings, asking, login)?;
+        if login == Login::Pipelines {
+            let tries = [
+                ("topics", self.inputs().map(drop)),
+                ("permissions", self.try_creating()),
+                ("transactions", self.try_transactions()),
+            ];
+            for (check, result) in tries {
+                let finding = |error| Finding::new(Severity::Error, check, format!("{error:#}"));
+                findings.extend(result.err().map(finding));
+            }
+        }
+        Ok(findings)
+    }
+
+    fn try_creating(&self) -> Result<()> {
+        let topic = self.manifest.dead_letter_topic();
+        if self.manifest.retry.on_failure != OnFailure::DeadLetter
+            || self.cluster.topics.contains_key(&topic)
+        {
+            return Ok(());
+        }
+        let admin = TopicAdmin::new(&self.settings, &self.cluster)?;
+        (Handle::current().block_on(admin.try_create(&topic))).with_context(|| {
+            format!("the dead-letter topic `{topic}` is absent, and cannot be created")
+        })
+    }
+
+    fn try_transactions(&self) -> Result<()> {
+        if !self.manifest.uses_transactions() {
+            return Ok(());
+        }
+        self.manifest.check_transaction_timeout(&self.settings)?;
+        let options = WriterOptions {
+            transactional_id: Some(format!("{}-check", self.manifest.group())),
+            batch_limit: usize::MAX,
+            compress: false,
+        };
+        Writer::open(&self.settings, &[], options).map(drop)
+    }
+
+    fn inputs(&self) -> Result<Vec<Partition>> {
+        let subscription = self.manifest.subscription()?;
+        check_topics(&self.manifest, &subscription, &self.cluster)?;
+        Ok(input_partitions(&subscription, &self.cluster))
+    }
+
+    fn members(&self) -> Result<Vec<Member>> {
+        let name = self.manifest.group();
+        let denied = || format!("this login may not describe the group `{name}`");
+        Ok(self.admin.group(name)?.with_context(denied)?.members)
+    }
+
+    /// Shows `each` the committed records in these ranges, with the index of their range.
+    fn read(
+        &self,
+        ranges: Vec<(Partition, Range<Offset>)>,
+        each: impl FnMut(usize, &Record) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        let open = |ranges| Reader::open(&self.settings, self.manifest.group(), ranges);
+        read(open, ranges, each)
+    }
+}
+
+fn read(
+    open: impl FnOnce(Vec<(Partition, Range<Offset>)>) -> Result<Reader>,
+    ranges: Vec<(Partition, Range<Offset>)>,
+    mut each: impl FnMut(usize, &Record) -> Result<ControlFlow<()>>,
+) -> Result<()> {
+    let (indexes, ranges): (Vec<_>, Vec<_>) = (ranges.into_iter().enumerate())
+        .filter(|(_, (_, range))| !range.is_empty())
+        .unzip();
+    let Some(topic) = ranges.first().map(|(partition, _)| partition.topic.clone()) else {
+        return Ok(());
+    };
+    let (mut left, mut reader) = (ranges.len(), open(ranges)?);
+    let (mut flow, mut heard, mut trouble) = (Ok(ControlFlow::Continue(())), Instant::now(), None);
+    let goes_on = |flow: &Result<_>| matches!(flow, Ok(ControlFlow::Continue(())));
+    while left > 0 && goes_on(&flow) {
+        let mut any = false;
+        let polled = reader.poll(Duration::from_millis(100), |index, read| {
+            any = true;
+            match read {
+                Read::Record(record) if goes_on(&flow) => flow = each(indexes[index], record),
+                Read::Record(_) => {}
+                Read::End => left -= 1,
+            }
+        });
+        trouble = polled.context("cannot read")?.or(trouble);
+        if any {
+            heard = Instant::now();
+        } else if heard.elapsed() > PATIENCE {
+            let trouble = trouble.as_deref().unwrap_or("the broker sends nothing");
+            bail!("cannot read `{topic}`: {trouble}");
+        }
+    }
+    flow.map(drop)
+}
