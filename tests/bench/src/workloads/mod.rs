@@ -12,6 +12,7 @@ mod many_pipelines;
 mod neighbours;
 mod observed;
 mod offsets;
+mod operations;
 mod peers;
 mod restore;
 mod swap;
@@ -29,6 +30,7 @@ const SUITES: &[Suite] = &[
     ("width", width::workloads),
     ("growth", growth::workloads),
     ("offsets", offsets::workloads),
+    ("operations", operations::workloads),
     ("state", restore::workloads),
     ("monitoring", observed::workloads),
     ("fleet", deploy::workloads),
