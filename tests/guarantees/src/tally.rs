@@ -27,6 +27,16 @@ impl History {
     }
 }
 
+impl Tally {
+    pub fn assert_faultless(self) {
+        assert_eq!(
+            (self.lost, self.repeated, self.out_of_order),
+            (0, 0, 0),
+            "{self}"
+        );
+    }
+}
+
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self {

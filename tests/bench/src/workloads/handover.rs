@@ -72,12 +72,7 @@ fn measure(kafka: &Kafka, settings: &[(&str, &str)], rounds: u32, row: &mut Row)
     );
     stayer.stop();
 
-    let tally = pipeline.history().tally();
-    assert_eq!(
-        (tally.lost, tally.repeated, tally.out_of_order),
-        (0, 0, 0),
-        "{tally}"
-    );
+    pipeline.history().tally().assert_faultless();
     let outputs = pipeline.output.read();
     delete_topics(&pipeline);
     for (revoke, release) in revokes.iter().zip(&releases) {

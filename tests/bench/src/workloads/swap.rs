@@ -50,12 +50,7 @@ fn run(bench: &Bench) -> Vec<Row> {
     assert_eq!(swaps.len(), starts.len(), "a deploy was no swap");
     assert_eq!(host.metric("wasmill_rebalances_total"), 1);
     host.kill();
-    let tally = pipeline.history().tally();
-    assert_eq!(
-        (tally.lost, tally.repeated, tally.out_of_order),
-        (0, 0, 0),
-        "{tally}"
-    );
+    pipeline.history().tally().assert_faultless();
 
     let outputs = pipeline.output.read();
     delete_topics(&pipeline);
