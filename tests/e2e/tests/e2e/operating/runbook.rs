@@ -46,9 +46,10 @@ impl Entry {
             let stand_in = self.stand_ins.iter().find(|(sample, _)| *sample == word);
             stand_in.map_or(word, |(_, ours)| ours.as_str()).to_owned()
         };
-        fs::write(
+        // A member that an earlier step started may be reading the file.
+        fs::rename(
+            pipeline.manifest_file(),
             pipeline.dir().join("wasmill.toml"),
-            pipeline.manifest_text(),
         )
         .unwrap();
         let words = self.commands[self.next].split(' ').map(ours);
