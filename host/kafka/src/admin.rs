@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use rdkafka::bindings::{RD_KAFKA_OFFSET_BEGINNING, RD_KAFKA_OFFSET_END};
+use rdkafka::bindings::{RD_KAFKA_OFFSET_BEGINNING, RD_KAFKA_OFFSET_END, RD_KAFKA_OFFSET_INVALID};
 use rdkafka::consumer::Consumer as _;
 use rdkafka::metadata::MetadataPartition;
 use wasmill_core::{Commit, Log, Offset, Partition, Position, TopicId};
@@ -237,7 +237,10 @@ impl Admin {
         let entries = entries
             .context("cannot ask the partitions' leaders for offsets")?
             .into_iter();
-        let answered = entries.filter(|entry| entry.result.is_ok());
+        // When the request to one leader fails, librdkafka leaves its partitions with no error.
+        let unset = Offset::from(RD_KAFKA_OFFSET_INVALID);
+        let answered =
+            entries.filter(|entry| entry.result.is_ok() && entry.position.offset != unset);
         Ok(answered
             .map(|entry| (entry.partition, entry.position.offset))
             .collect())
