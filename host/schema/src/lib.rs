@@ -1,0 +1,1 @@
+//! Records in the Schema Registry's wire format, as JSON.
