@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tracing::{error, info};
-use wasmill_runtime::{Host, Manifest, Pipeline, Solo, Until};
+use wasmill_runtime::{Host, Manifest, Pipeline, Solo, Traces, Until};
 use wasmill_sandbox::EngineConfig;
 
 use crate::progress::Progress;
@@ -59,10 +59,12 @@ pub async fn run(args: Args, progress: Progress) -> Result<()> {
     let began = Instant::now();
     let mut signals = Signals::listen()?;
     let manifest = args.manifest()?;
+    let traces = Traces::from_env(&manifest.name)?;
     let host = Host::new(EngineConfig {
         source_lines: true,
         ..compile::in_child()?
-    })?;
+    })?
+    .with_traces(traces.as_ref());
     let pipeline = tokio::select! {
         pipeline = start(&args, &host, &manifest) => pipeline?,
         () = signals.stop() => return Ok(()),

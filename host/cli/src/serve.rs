@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use tracing::{error, info};
 use wasmill_fleet::{HostConfig, Server};
-use wasmill_runtime::Host;
+use wasmill_runtime::{Host, Traces};
 
 use crate::logging;
 use crate::signals::{Request, Signals};
@@ -40,7 +40,8 @@ pub async fn run(args: Args, format: logging::Format) -> Result<()> {
     let memory_budget = engine.memory_budget;
     let load = || HostConfig::load(&args.file, args.pool.as_deref(), memory_budget);
     let config = load()?;
-    let host = Host::new(engine)?;
+    let traces = Traces::from_env("wasmill")?;
+    let host = Host::new(engine)?.with_traces(traces.as_ref());
     tokio::spawn(crate::allocator::follow_load(host.engine().clone()));
     let mut server = Server::new(args.name.clone(), host, logs)?;
     info!(host = server.name(), "serving");

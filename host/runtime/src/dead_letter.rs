@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use opentelemetry::trace::SpanContext;
 use wasmill_core::Partition;
 use wasmill_record::{Output, Overrides, Record, Value};
 
@@ -28,6 +29,8 @@ pub struct Fault {
     pub message: String,
     /// The digest of the component that ran it.
     pub component: Arc<str>,
+    /// The span that its dead letter follows from, where calls are traced.
+    pub trace: Option<SpanContext>,
 }
 
 /// The cause of a failure that lies with an output, not with the call.
@@ -90,6 +93,7 @@ mod tests {
             cause: "reject",
             message: "é".repeat(1 << 20),
             component: "sha256:0".into(),
+            trace: None,
         };
         let mut builder = RecordBuilder::default();
         let mut record = builder.build(1, Some(1), None, None, [(&b"own"[..], None)]);

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use opentelemetry_sdk::trace::SdkTracer;
 use tokio::task::spawn_blocking;
 use wasmill_sandbox::{Component, Engine, EngineConfig, Handler, Tenant};
 
 use crate::admins::SharedAdmins;
-use crate::{Manifest, Pipeline, preflight};
+use crate::{Manifest, Pipeline, Traces, preflight};
 
 /// One sandbox engine and one budget of guest memory. Calls run on the tokio runtime that a
 /// pipeline is started from, which must be multi-threaded.
@@ -15,6 +16,7 @@ use crate::{Manifest, Pipeline, preflight};
 pub struct Host {
     engine: Engine,
     admins: Arc<SharedAdmins>,
+    tracer: Option<SdkTracer>,
 }
 
 /// When a pipeline ends by itself.
@@ -30,7 +32,14 @@ impl Host {
         Ok(Self {
             engine: Engine::new(config)?,
             admins: Arc::default(),
+            tracer: None,
         })
+    }
+
+    /// Has the pipelines that it starts trace their calls.
+    pub fn with_traces(mut self, traces: Option<&Traces>) -> Self {
+        self.tracer = traces.map(Traces::tracer);
+        self
     }
 
     pub fn engine(&self) -> &Engine {
@@ -62,6 +71,6 @@ impl Host {
     ) -> Result<Pipeline> {
         manifest.validate()?;
         let checked = preflight::check(manifest, until, handler.tenant(), &self.admins).await?;
-        Pipeline::spawn(manifest.clone(), handler, checked)
+        Pipeline::spawn(manifest.clone(), handler, checked, self.tracer.clone())
     }
 }

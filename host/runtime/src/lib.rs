@@ -31,6 +31,7 @@ mod status;
 mod stored_state;
 mod survey;
 mod text_file;
+mod traces;
 mod trial;
 
 pub use audit::{Finding, Login, Severity};
@@ -46,5 +47,6 @@ pub use status::{
 pub use stored_state::look_up_state;
 pub use survey::Survey;
 pub use text_file::read_text;
+pub use traces::Traces;
 pub use trial::{Trial, TrialOutcome};
 pub use wasmill_sandbox::{Quota, Tenant, Usage};

@@ -4,6 +4,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use opentelemetry_sdk::trace::SdkTracer;
 use tokio::sync::{oneshot, watch};
 use wasmill_sandbox::Handler;
 
@@ -34,7 +35,12 @@ struct Ended {
 }
 
 impl Pipeline {
-    pub(crate) fn spawn(manifest: Manifest, handler: Handler, checked: Checked) -> Result<Self> {
+    pub(crate) fn spawn(
+        manifest: Manifest,
+        handler: Handler,
+        checked: Checked,
+        tracer: Option<SdkTracer>,
+    ) -> Result<Self> {
         let backlog = checked.bounds.as_ref().map(|bounds| bounds.backlog);
         let (sender, inputs) = mpsc::channel();
         let (end, ended) = watch::channel(None);
@@ -49,8 +55,8 @@ impl Pipeline {
                 let _executor = executor.enter();
                 let _span = tracing::info_span!("pipeline", pipeline = manifest.name).entered();
                 let inbox = Inbox::new(own_sender, std::thread::current());
-                let (status, result) = match Driver::new(&manifest, handler, checked, inbox, inputs)
-                {
+                let driver = Driver::new(&manifest, handler, checked, tracer, inbox, inputs);
+                let (status, result) = match driver {
                     Ok(driver) => {
                         let (status, result) = driver.run();
                         (Some(status), result)

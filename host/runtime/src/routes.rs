@@ -68,6 +68,15 @@ impl Routes {
         message
     }
 
+    /// Whether an output is sure to be small enough for a topic.
+    pub fn has_room(&self, topic: usize, output: &Output, input: &Record) -> bool {
+        let message = output.resolve(input);
+        !matches!(
+            self.topics[topic].0.judge(&message, message.size(), 0),
+            Fit::Large
+        )
+    }
+
     /// Checks a call's outputs as a whole, so that none is written if one is sure to be refused.
     #[inline]
     pub fn weigh(&self, outputs: &Outputs, input: &Record, now_ms: i64) -> Result<Weighed, String> {

@@ -28,7 +28,9 @@ mod tenant;
 mod text;
 mod ticker;
 
-pub use capabilities::http::{HttpStub, Origin, StubRequest, StubResponse};
+pub use capabilities::http::{
+    HttpStub, OnResponse, Origin, RequestObserver, StubRequest, StubResponse, observe_requests,
+};
 pub use compiler::{ChildCompiler, Compiler, compile_for_parent};
 pub use component::{Component, MAX_COMPONENT_BYTES, World, digest, read_component};
 pub use engine::{Engine, EngineConfig};

@@ -12,6 +12,7 @@ use std::task::{Context, Waker};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use opentelemetry::trace::SpanContext;
 use tracing::{Instrument, warn};
 use wasmill_core::{CallResult, Effects, Offset, Partition, Remedy, Run, RunEnd, RunId, Slow};
 use wasmill_record::{Outputs, State};
@@ -25,6 +26,7 @@ use super::{Driver, Inbox, Input, Live};
 use crate::Reason;
 use crate::dead_letter::{Fault, REFUSED};
 use crate::routes::Routes;
+use crate::traces::Tracer;
 
 /// The most that a quick run takes, for the run and for each record.
 const QUICK_RUN: Duration = Duration::from_micros(20);
@@ -41,6 +43,7 @@ struct Generation {
     handler: Handler,
     digest: Arc<str>,
     routes: Arc<Routes>,
+    tracer: Option<Arc<Tracer>>,
     inbox: Inbox,
     /// It has failed its trial, so no record is to blame for its failures.
     disowned: AtomicBool,
@@ -60,12 +63,18 @@ pub struct Ended {
     run: Arc<sandbox::Run>,
     generation: Arc<Generation>,
     finding: Option<Finding>,
+    trace: Option<SpanContext>,
 }
 
 impl Calls {
-    pub fn new(handler: Handler, routes: Arc<Routes>, inbox: Inbox) -> Self {
+    pub fn new(
+        handler: Handler,
+        routes: Arc<Routes>,
+        tracer: Option<Arc<Tracer>>,
+        inbox: Inbox,
+    ) -> Self {
         Self {
-            generation: Generation::new(handler, routes, inbox),
+            generation: Generation::new(handler, routes, tracer, inbox),
             stops: HashMap::default(),
             last_was_quick: false,
         }
@@ -76,8 +85,13 @@ impl Calls {
     }
 
     pub fn swap(&mut self, handler: Handler) {
-        let Generation { routes, inbox, .. } = &*self.generation;
-        self.generation = Generation::new(handler, routes.clone(), inbox.clone());
+        let Generation {
+            routes,
+            tracer,
+            inbox,
+            ..
+        } = &*self.generation;
+        self.generation = Generation::new(handler, routes.clone(), tracer.clone(), inbox.clone());
     }
 
     /// Stops the current generation's runs, and holds none of their failures against a record.
@@ -121,6 +135,7 @@ impl Calls {
             cause: FailureKind::Retry.name(),
             message: "given up by an operator".into(),
             component: self.generation.digest.clone(),
+            trace: None,
         })
     }
 
@@ -131,12 +146,18 @@ impl Calls {
 }
 
 impl Generation {
-    fn new(handler: Handler, routes: Arc<Routes>, inbox: Inbox) -> Arc<Self> {
+    fn new(
+        handler: Handler,
+        routes: Arc<Routes>,
+        tracer: Option<Arc<Tracer>>,
+        inbox: Inbox,
+    ) -> Arc<Self> {
         let digest = handler.component().digest().into();
         Arc::new(Self {
             handler,
             digest,
             routes,
+            tracer,
             inbox,
             disowned: AtomicBool::new(false),
         })
@@ -179,7 +200,15 @@ impl Generation {
                 self.inbox.send(Input::SlowCall(id, done, slow));
             }
         };
-        let mut finish = self.handler.run(run.clone(), &stop, on_slow_call).await;
+        let (mut finish, trace) = match &self.tracer {
+            None => (
+                self.handler.run(run.clone(), &stop, on_slow_call).await,
+                None,
+            ),
+            Some(tracer) => {
+                Box::pin(tracer.run(&self.handler, run.clone(), &stop, on_slow_call)).await
+            }
+        };
         timing.took = began.elapsed();
         let quick = timing.took <= QUICK_RUN + QUICK_CALL * finish.done.len() as u32;
         let mut finding = None;
@@ -198,6 +227,7 @@ impl Generation {
             run,
             generation: self.clone(),
             finding,
+            trace,
         };
         self.inbox.send(Input::RunEnded(id, ended));
     }
@@ -229,6 +259,7 @@ impl Generation {
             cause: REFUSED,
             message,
             component: self.digest.clone(),
+            trace: None,
         })
     }
 }
@@ -245,6 +276,7 @@ impl Driver {
             next,
             generation,
             finding,
+            trace,
             run,
         } = ended;
         self.calls.stops.remove(&id);
@@ -255,7 +287,7 @@ impl Driver {
         self.watch
             .time_calls(timing, if is_batch { calls.min(1) } else { calls });
         let rest = self.watch.note_done(&run.calls, timing, &done, self.now);
-        let mut blame = |failure: Failure| {
+        let blame = |failure: Failure| {
             let cause = failure.kind.name();
             *self.totals.guest_errors.entry(cause).or_default() += 1;
             // A reject is final, and the record's fate is logged instead.
@@ -274,6 +306,7 @@ impl Driver {
                 cause,
                 message: failure.message,
                 component: generation.digest.clone(),
+                trace,
             });
             let key = rest.first().and_then(|call| call.record.key());
             self.watch.note_error((&partition, next), key, &fault);

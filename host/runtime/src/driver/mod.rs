@@ -26,6 +26,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result};
+use opentelemetry_sdk::trace::SdkTracer;
 use tracing::{info, warn};
 use wasmill_core::{Action, BadMap, Core, Payload, Rebalance};
 use wasmill_kafka::{Consumer, GroupEvent, Producer, Settings, Subscription};
@@ -38,6 +39,7 @@ use crate::dead_letter::Fault;
 use crate::manifest::Manifest;
 use crate::preflight::Checked;
 use crate::routes::Routes;
+use crate::traces::Tracer;
 use crate::{State, Status, Totals};
 pub use inbox::{Inbox, Input};
 pub use versions::Swap;
@@ -99,6 +101,7 @@ impl Driver {
         manifest: &Manifest,
         handler: Handler,
         checked: Checked,
+        tracer: Option<SdkTracer>,
         inbox: Inbox,
         inputs: Receiver<Input>,
     ) -> Result<Self> {
@@ -130,6 +133,7 @@ impl Driver {
             false => Producer::new(&settings, topics, batch_limit),
         };
         let routes = Arc::new(routes);
+        let tracer = tracer.map(|tracer| Arc::new(Tracer::new(tracer, manifest, routes.clone())));
         info!(
             group = manifest.group(),
             component = handler.component().digest(),
@@ -151,7 +155,7 @@ impl Driver {
             versions: versions::Versions::new(manifest.core_config(cores, true)),
             bad_map: manifest.bad_map(),
             expiry: manifest.hosted.then(Default::default),
-            calls: calls::Calls::new(handler, routes.clone(), inbox.clone()),
+            calls: calls::Calls::new(handler, routes.clone(), tracer, inbox.clone()),
             lateness: outputs::Lateness::new(now),
             transaction: Default::default(),
             state: state

@@ -9,7 +9,7 @@ use wasmill_core::{Content, Delivery, Ticket};
 use wasmill_kafka::{Cluster, Report, TopicLimits};
 
 use super::{Driver, Input, drop_elsewhere};
-use crate::{Reason, Stall, dead_letter};
+use crate::{Reason, Stall, dead_letter, traces};
 
 /// A message that stays unanswered for one to two of these is late.
 const ROUND: Duration = Duration::from_secs(1);
@@ -68,7 +68,7 @@ impl Driver {
     pub(super) fn send_outputs(&mut self) -> Result<()> {
         let now_ms = jiff::Timestamp::now().as_millisecond();
         while let Some(outgoing) = self.core.poll_send() {
-            let letter;
+            let mut letter;
             let (topic, output) = match outgoing.content {
                 Content::Output { outputs, index } => (outputs[index].topic(), &outputs[index]),
                 Content::DeadLetter { failure, attempts } => {
@@ -80,7 +80,13 @@ impl Driver {
                         attempts,
                         now_ms,
                     );
-                    (self.routes.dead_letters(), &letter)
+                    let (topic, record) = (self.routes.dead_letters(), outgoing.record);
+                    if let Some(span) = &failure.trace {
+                        traces::stamp(&mut letter, record, span, |letter| {
+                            self.routes.has_room(topic, letter, record)
+                        });
+                    }
+                    (topic, &letter)
                 }
             };
             let is_timed = self.watch.note_sent(outgoing.ticket, outgoing.record);

@@ -277,6 +277,7 @@ fn call<'a>(chosen: &'a Chosen, handler: &Handler, routes: &Routes) -> Result<(R
         }
     };
     let fault = Fault {
+        trace: None,
         cause,
         message,
         component: handler.component().digest().into(),

@@ -2,6 +2,7 @@
 //!
 //! The host follows no redirect. A guest that does makes a new request, which is checked as any is.
 
+mod observer;
 mod origin;
 mod pace;
 mod transport;
@@ -17,6 +18,7 @@ use wasmtime_wasi_http::{
     Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
 };
 
+pub use self::observer::{OnResponse, RequestObserver, observe_requests};
 pub use self::origin::Origin;
 use self::pace::Pace;
 pub use self::pace::Throttle;
@@ -91,13 +93,17 @@ impl WasiHttpHooks for Gate {
         let services = self.0.clone();
         let pace = self.admit(&request);
         let throttle = progress::with(|progress| progress.notes().throttle.clone());
+        let observer = observer::current();
         Box::new(async move {
             let pace = pace.ok_or(Error::HttpRequestDenied)?;
             // Half the timeout is left for the request itself.
             let response = match pace.wait(services.settings.limits.timeout / 2).await {
                 Ok(()) => {
                     let transport = &services.http.transport;
-                    let response = transport.send(request, options.unwrap_or_default()).await?;
+                    let (request, on_response) = observer::begin(observer, request);
+                    let result = transport.send(request, options.unwrap_or_default()).await;
+                    observer::end(on_response, &result);
+                    let response = result?;
                     pace::retry_after(&response).inspect(|&delay| pace.pause(delay));
                     response
                 }
