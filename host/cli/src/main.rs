@@ -12,6 +12,7 @@ mod demo;
 mod dev;
 mod fleet;
 mod inspect;
+mod json_schema;
 mod logging;
 mod new;
 mod operate;
@@ -75,6 +76,8 @@ enum Command {
     State(state::Command),
     /// Prints a script that completes these commands in a shell
     Completions(completions::Args),
+    /// Prints the JSON Schema by which editors complete a TOML file
+    JsonSchema(json_schema::Args),
 }
 
 fn main() -> ExitCode {
@@ -116,6 +119,7 @@ fn execute(cli: Cli) -> Result<()> {
         match cli.command {
             Command::Operate(command) => command.run().await,
             Command::Completions(args) => completions::run(&args, Cli::command()),
+            Command::JsonSchema(args) => json_schema::run(&args),
             Command::Demo => demo::run().await,
             Command::Run(args) => run::run(args, progress).await,
             Command::New(args) => new::run(args),

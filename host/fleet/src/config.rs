@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use wasmill_kafka::{Settings, check_name};
-use wasmill_runtime::manifest::{self, Properties, Secret};
+use wasmill_runtime::manifest::{self, Properties, Secret, Size};
 use wasmill_runtime::read_text;
 use wasmill_sandbox::{Origin, Quota};
 
@@ -41,54 +42,89 @@ pub(crate) struct Terms {
     pub http_ca: Option<PathBuf>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct File {
+    /// The pool that this host is in. By default "default".
     pool: Option<String>,
+    /// How long deployed versions are kept and tried.
     #[serde(default)]
     versions: Upkeep,
+    /// librdkafka's properties, for the control and status topics.
     kafka: Properties,
+    /// Each tenant has only what its table grants.
     #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Tenant>")]
     tenants: BTreeMap<TenantName, Tenant>,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct Upkeep {
+    /// How many versions of each pipeline are kept, besides the one that runs.
     pub keep: NonZeroUsize,
+    /// How long a component stays once no kept version uses it.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub keep_unused: Duration,
+    /// How long a swapped-in version is on trial, at least.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub trial: Duration,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 struct Tenant {
+    /// The pools whose hosts serve it. By default only "default".
     pools: Option<Vec<String>>,
+    /// Topics to read and write. `*` stands for any text.
     topics: Vec<String>,
+    /// Topics to read.
     read: Vec<String>,
+    /// Topics to write.
     write: Vec<String>,
+    /// The origins that its handlers may be granted.
+    #[schemars(with = "Vec<String>")]
     http: Vec<Origin>,
+    /// A PEM file of certificate authorities to trust for them.
     http_ca: Option<PathBuf>,
+    /// A directory, within which its manifests may name others to read.
     dir: Option<PathBuf>,
+    /// Whether its pipelines may keep state.
     state: bool,
+    /// A pipeline gets those that it names.
     secrets: BTreeMap<String, Secret>,
+    /// Properties for its pipelines, over the host's.
     kafka: Properties,
+    /// Each holds on each host.
     quotas: Quotas,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct Quotas {
+    /// Its share of the cores while others want them too.
     cpu_weight: NonZeroU32,
+    /// Guest memory of all its pipelines. By default an equal part of the host's.
+    #[schemars(with = "Size")]
     memory: Option<ByteSize>,
+    /// Calls in flight of all its pipelines.
     calls: NonZeroUsize,
+    /// How many it may have.
     pipelines: usize,
+    /// Its log, each second.
+    #[schemars(with = "Size")]
     pub log: ByteSize,
+    /// Each pipeline's buffer, output limit and state cache.
+    #[schemars(with = "Size")]
     buffer: ByteSize,
+    /// Each pipeline's state.
+    #[schemars(with = "Size")]
     disk: ByteSize,
+    /// Each pipeline's drain.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     drain: Duration,
 }
 
@@ -118,6 +154,11 @@ impl Default for Quotas {
 }
 
 impl HostConfig {
+    /// Describes the file to editors.
+    pub fn json_schema() -> serde_json::Value {
+        manifest::json_schema::<File>("A wasmill host's file")
+    }
+
     /// `pool` overrides the file's. Tenants with no quota of memory get equal parts of the budget.
     pub fn load(path: &Path, pool: Option<&str>, memory_budget: u64) -> Result<Self> {
         let text = read_text("the host's file", path, 4)?;

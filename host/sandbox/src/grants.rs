@@ -6,17 +6,20 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::Origin;
 
 /// What a handler may reach outside its sandbox. The default is nothing.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Grants {
     /// The origins that it may send requests to.
+    #[schemars(with = "Vec<String>")]
     pub http: Vec<Origin>,
     /// The most requests per second to some of those origins, from this process.
+    #[schemars(with = "BTreeMap<String, NonZeroU32>")]
     pub http_rate: BTreeMap<Origin, NonZeroU32>,
     /// A PEM file of certificate authorities to trust beside the system's.
     pub http_ca: Option<PathBuf>,

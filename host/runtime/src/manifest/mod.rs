@@ -1,6 +1,7 @@
 //! `wasmill.toml`: everything about one pipeline. `docs/configuration.md` describes each key.
 
 mod changes;
+mod json_schema;
 mod parse;
 mod state;
 #[cfg(test)]
@@ -14,11 +15,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use wasmill_core::{BadMap, Batching, Config, OnFailure};
 use wasmill_kafka::{Settings, Subscription, check_name};
 use wasmill_sandbox::Grants;
 
+pub use json_schema::{Size, json_schema};
 pub use parse::parse;
 pub use state::State;
 pub use values::{Attempts, HoldAfter, Properties, Secret, Start};
@@ -28,28 +31,39 @@ const MAX_MEBIBYTES: u64 = 1;
 /// Under exactly-once, readers see nothing until it is committed.
 const TRANSACTION_INTERVAL: Duration = Duration::from_millis(100);
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
+    /// The pipeline, in logs and metrics, and by default its consumer group.
     pub name: String,
+    /// The handler's `.wasm` file.
     pub component: PathBuf,
+    /// What the pipeline reads.
     pub input: Input,
+    /// What it writes.
     #[serde(default)]
     pub output: Output,
+    /// Order, parallelism and commits.
     #[serde(default)]
     pub processing: Processing,
+    /// What follows a failed call.
     #[serde(default)]
     pub retry: Retry,
+    /// What the handler may use.
     #[serde(default)]
     pub limits: Limits,
+    /// Settings that the handler reads.
     #[serde(default)]
     pub config: Properties,
+    /// Secrets that the handler reads, by name.
     #[serde(default)]
     pub secrets: BTreeMap<String, Secret>,
     #[serde(default)]
     pub allow: Grants,
+    /// How granted state is kept.
     #[serde(default)]
     pub state: State,
+    /// librdkafka's properties, under their own names.
     #[serde(default)]
     pub kafka: Properties,
     /// Set for the embedded broker, which would drop the commits in a transaction. Exactly-once
@@ -62,25 +76,32 @@ pub struct Manifest {
     pub hosted: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Input {
+    /// Names, and regular expressions that start with `^`.
     pub topics: Vec<String>,
+    /// The consumer group. By default the pipeline's name.
     pub group: Option<String>,
     #[serde(default)]
     pub start: Start,
+    /// What follows commit metadata that cannot be believed. By default "discard", or "no-repeats"
+    /// under exactly-once.
     pub bad_map: Option<BadMap>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Output {
+    /// All that the handler may write to. The first is its default.
     pub topics: Vec<String>,
+    /// By default `NAME.dead-letters`. It is created if absent.
     pub dead_letters: Option<String>,
+    /// Whether an output has its input's timestamp, or the time that it is written.
     pub timestamps: Timestamps,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, serde::Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Timestamps {
     #[default]
@@ -88,29 +109,44 @@ pub enum Timestamps {
     Now,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Processing {
+    /// What runs one at a time, in offset order.
     pub ordering: Ordering,
+    /// The most calls in flight.
     pub concurrency: NonZeroUsize,
-    /// See [`Manifest::guarantee`].
+    /// By default "at-least-once", or "exactly-once" if state is granted.
     pub guarantee: Option<Guarantee>,
-    /// See [`Manifest::commit_interval`].
+    /// By default "1s", or "100ms" under exactly-once.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub commit_interval: Option<Duration>,
+    /// How long a revoke, stop, pause or swap waits for running calls.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub drain: Duration,
+    /// How long records may wait unfetched, for no known cause, before the watchdog acts.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub stall_timeout: Duration,
+    /// The budget for fetched, unfinished records.
+    #[schemars(with = "Size")]
     pub buffer: ByteSize,
+    /// The broker's `offset.metadata.max.bytes`. With 0, no offset maps are committed.
     pub offset_map_limit: u16,
+    /// The most records in a batch.
     pub batch_records: NonZeroUsize,
+    /// The most bytes in a batch.
+    #[schemars(with = "Size")]
     pub batch_bytes: ByteSize,
+    /// How long a smaller batch waits for more records.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub batch_wait: Duration,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, serde::Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Ordering {
     #[default]
@@ -119,28 +155,48 @@ pub enum Ordering {
     None,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Retry {
+    /// Calls for each record, or "unlimited".
     pub attempts: Attempts,
+    /// The wait after a first failure. It doubles with each further one.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub backoff: Duration,
+    /// The longest wait between attempts.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub max_backoff: Duration,
     pub on_failure: OnFailure,
+    /// How many records failing in a row are taken for an outage, or "never".
     pub hold_after: HoldAfter,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Limits {
+    /// For each call, by the wall clock.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub timeout: Duration,
+    /// For each instance.
+    #[schemars(with = "Size")]
     pub memory: ByteSize,
+    /// All the outputs of one call.
+    #[schemars(with = "Size")]
     pub output: ByteSize,
+    /// The handler's log, each second.
+    #[schemars(with = "Size")]
     pub log: ByteSize,
+    /// One value of a key's state.
+    #[schemars(with = "Size")]
     pub state_value: ByteSize,
+    /// A key with all its names and values.
+    #[schemars(with = "Size")]
     pub state_key: ByteSize,
+    /// All the state that the pipeline has in one process.
+    #[schemars(with = "Size")]
     pub state_total: ByteSize,
 }
 

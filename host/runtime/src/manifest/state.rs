@@ -4,18 +4,21 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use bytesize::ByteSize;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use wasmill_kafka::check_name;
 
-use super::{Guarantee, Manifest, Ordering};
+use super::{Guarantee, Manifest, Ordering, Size};
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct State {
     /// Accepts that a key has separate state in each input topic.
     pub per_topic: bool,
-    /// See [`Manifest::changelog_prefix`].
+    /// Starts the name of each changelog. By default `GROUP.state`.
     pub changelog_prefix: Option<String>,
+    /// Memory for hot keys.
+    #[schemars(with = "Size")]
     pub cache: ByteSize,
     /// Where the files that cache state go. By default `$WASMILL_STATE_DIR`, or `state` in the
     /// cache folder. It is for the host to choose, so it is no key of the manifest.
