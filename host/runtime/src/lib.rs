@@ -13,6 +13,8 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! A [`Capability`] lets handlers call into the program that embeds this crate.
 
 mod admins;
 mod audit;
@@ -49,4 +51,6 @@ pub use survey::Survey;
 pub use text_file::read_text;
 pub use traces::Traces;
 pub use trial::{Trial, TrialOutcome};
-pub use wasmill_sandbox::{Quota, Tenant, Usage};
+pub use wasmill_sandbox::{
+    Capability, EngineConfig, Handler, Quota, Settings, Tenant, Usage, wasmtime,
+};

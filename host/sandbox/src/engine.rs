@@ -20,7 +20,7 @@ use crate::holdings::Holdings;
 use crate::stock::Stock;
 use crate::tenant::Cores;
 use crate::ticker::Ticker;
-use crate::{Compiler, Quota, Tenant, compiler, machine};
+use crate::{Capability, Compiler, Quota, Tenant, compiler, machine};
 
 /// Two, so that one tenant's slow component keeps no other waiting.
 const COMPILES_AT_ONCE: usize = 2;
@@ -45,6 +45,8 @@ pub struct EngineConfig {
     /// How many tenants' calls compute at once. By default the threads of the current tokio
     /// runtime. With more than those, tokio would decide whose turn it is.
     pub cores: NonZeroUsize,
+    /// What every handler may import beside the built-in interfaces. By default nothing.
+    pub capabilities: Vec<Capability>,
 }
 
 impl Default for EngineConfig {
@@ -65,6 +67,7 @@ impl Default for EngineConfig {
             cores: (Handle::try_current().ok().and_then(workers))
                 .or_else(|| thread::available_parallelism().ok())
                 .unwrap_or(NonZeroUsize::MIN),
+            capabilities: Vec::new(),
         }
     }
 }
@@ -75,6 +78,7 @@ pub struct Engine(pub(crate) Arc<Parts>);
 
 pub(crate) struct Parts {
     pub linker: Linker<Guest>,
+    pub added: Vec<Capability>,
     pub ticker: Ticker,
     /// For handlers that have no tenant.
     pub commons: Arc<Holdings>,
@@ -101,8 +105,11 @@ impl Engine {
         let memory = Stock::new(config.memory_budget);
         let mappings = Stock::new(config.mapping_budget);
         let cores = Cores::new(config.cores.get());
+        let mut linker = capabilities::linker(&engine)?;
+        capabilities::added::link(&config.capabilities, &mut linker)?;
         Ok(Engine(Arc::new(Parts {
-            linker: capabilities::linker(&engine)?,
+            linker,
+            added: config.capabilities,
             ticker: Ticker::start(engine, cores.clone())
                 .context("cannot start the epoch thread")?,
             commons: Holdings::new(&memory, &mappings, false),

@@ -36,7 +36,7 @@ impl Instance {
         holding: Arc<Holding>,
     ) -> wasmtime::Result<Self> {
         let limits = &services.settings.limits;
-        let guest = Guest::new(services.clone(), holding)?;
+        let guest = Guest::new(services.clone(), holding, &component.engine.0.added)?;
         let mut store = Store::new(component.linked.engine(), guest);
         store.limiter(|guest| &mut guest.memory);
         store.set_max_component_handles(limits.handles);

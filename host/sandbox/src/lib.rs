@@ -28,6 +28,7 @@ mod tenant;
 mod text;
 mod ticker;
 
+pub use capabilities::added::Capability;
 pub use capabilities::http::{
     HttpStub, OnResponse, Origin, RequestObserver, StubRequest, StubResponse, observe_requests,
 };
@@ -41,3 +42,5 @@ pub use memory_state::{MemoryState, StateEntry, StateStub};
 pub use run::{Call, End, Finish, Run, Stop, Waiting};
 pub use settings::{Limits, Settings};
 pub use tenant::{Quota, Tenant, Usage, thread_cpu};
+/// The version that a [`Capability`] must be generated for.
+pub use wasmtime;

@@ -19,6 +19,7 @@ pub fn workspaces() -> Vec<PathBuf> {
         .flatten();
     let mut dirs: Vec<_> = examples.map(|entry| entry.path()).collect();
     let others = [
+        "examples/embed/handler",
         "guests/rust",
         "tests/guests",
         "tests/bench/guests",

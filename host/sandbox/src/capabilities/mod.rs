@@ -3,6 +3,7 @@
 //! Each is linked once per process, set up once per handler in [`Services`], and given whatever
 //! it needs per instance in [`Guest`].
 
+pub mod added;
 mod config;
 mod console;
 pub mod http;
@@ -22,7 +23,7 @@ use wasmtime_wasi::WasiCtx;
 use crate::holdings::Holding;
 use crate::memory::Meter;
 use crate::text::Redactor;
-use crate::{Settings, bindings};
+use crate::{Capability, Settings, bindings};
 
 pub fn linker(engine: &wasmtime::Engine) -> wasmtime::Result<Linker<Guest>> {
     type This = HasSelf<Guest>;
@@ -72,10 +73,15 @@ pub struct Guest {
     table: ResourceTable,
     wasi: WasiCtx,
     http: http::Session,
+    added: added::States,
 }
 
 impl Guest {
-    pub fn new(services: Arc<Services>, holding: Arc<Holding>) -> wasmtime::Result<Self> {
+    pub fn new(
+        services: Arc<Services>,
+        holding: Arc<Holding>,
+        added: &[Capability],
+    ) -> wasmtime::Result<Self> {
         let limits = &services.settings.limits;
         let console = console::Console::new(&services);
         let mut table = ResourceTable::new();
@@ -84,6 +90,7 @@ impl Guest {
             memory: Meter::new(holding, limits.memory),
             wasi: wasi::context(&services.settings, &console)?,
             http: http::Session::new(services.clone()),
+            added: added::States::new(added, &services.settings),
             console,
             table,
             services,

@@ -10,6 +10,7 @@ mod command_line;
 mod compatibility;
 mod crashes;
 mod delivery;
+mod embedding;
 mod failures;
 mod fleet;
 mod gaps;
