@@ -26,3 +26,11 @@ pub mod batch {
         },
     });
 }
+
+pub mod http {
+    wit_bindgen::generate!({
+        path: "wit",
+        inline: "package wasmill:sdk; world http { import wasmill:handler/http@0.1.0; }",
+        generate_all,
+    });
+}

@@ -20,7 +20,6 @@ pub mod bindings;
 pub mod entry;
 mod failure;
 mod host;
-#[cfg(feature = "http")]
 pub mod http;
 #[cfg(feature = "json")]
 mod json;

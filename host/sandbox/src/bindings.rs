@@ -8,15 +8,16 @@ mod generated {
             world host {
                 include wasmill:handler/handler@0.1.0;
                 include wasmill:handler/pull-handler@0.1.0;
+                import wasmill:handler/http@0.1.0;
                 use wasmill:handler/types@0.1.0.{acknowledgement};
             }",
         world: "wasmill:host/host",
-        imports: { default: trappable },
+        imports: { "wasmill:handler/http": async, default: trappable },
     });
 }
 
 pub use generated::wasmill::handler::{
-    config, log, metrics, outputs, pull, records, secrets, state, types,
+    config, http, log, metrics, outputs, pull, records, secrets, state, types,
 };
 
 pub use types::Input;

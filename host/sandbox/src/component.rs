@@ -122,14 +122,17 @@ impl Component {
     pub fn grants_needed(&self) -> Vec<&'static str> {
         let grants = [
             ("wasi:http/outgoing-handler@", "allow.http"),
+            ("wasmill:handler/http@", "allow.http"),
             ("wasi:filesystem/preopens@", "allow.dirs"),
             ("wasmill:handler/secrets@", "secrets"),
             ("wasmill:handler/state@", "allow.state"),
         ];
         let imported = |prefix| self.imports.iter().any(|name| name.starts_with(prefix));
-        (grants.into_iter())
+        let mut keys: Vec<_> = (grants.into_iter())
             .filter_map(|(prefix, key)| imported(prefix).then_some(key))
-            .collect()
+            .collect();
+        keys.dedup();
+        keys
     }
 }
 

@@ -32,6 +32,9 @@ pub fn linker(engine: &wasmtime::Engine) -> wasmtime::Result<Linker<Guest>> {
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
     bindings::config::add_to_linker::<_, This>(&mut linker, |guest| guest)?;
+    bindings::http::add_to_linker::<_, HasSelf<http::Session>>(&mut linker, |guest| {
+        &mut guest.http
+    })?;
     bindings::log::add_to_linker::<_, This>(&mut linker, |guest| guest)?;
     bindings::metrics::add_to_linker::<_, This>(&mut linker, |guest| guest)?;
     bindings::outputs::add_to_linker::<_, This>(&mut linker, |guest| guest)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::task::JoinSet;
-use wasmill_sandbox::FailureKind::{Retry, Throttled, Timeout};
+use wasmill_sandbox::FailureKind::{Memory, Retry, Throttled, Timeout};
 use wasmill_sandbox::{Finish, Handler, Settings, StubResponse};
 
 use crate::server::Server;
@@ -47,15 +47,59 @@ async fn another_origin_is_denied_whether_named_or_redirected_to() {
         format!("get {here}@{}", there.trim_start_matches("http://")),
         format!("follow {here}/redirect?{there}"),
     ] {
-        failed(&run(&probe, &[&command]).await, Retry, "Denied");
+        failed(&run(&probe, &[&command]).await, Retry, "denied");
     }
     assert!(log_of("denied").contains(&format!("{there} is not granted")));
     let ungranted = handler("probe", |_| {}).await;
-    failed(&get(&ungranted, &other, "/").await, Retry, "Denied");
+    failed(&get(&ungranted, &other, "/").await, Retry, "denied");
     assert_eq!((granted.requests(), other.connections()), (1, 0));
 
     let within = format!("follow {here}/redirect?{here}/moved");
     assert_eq!(ask(&probe, &within).await, "GET /moved 0");
+}
+
+#[tokio::test]
+async fn wasi_http_reaches_the_same_origins() {
+    let (granted, other) = (Server::start("http").await, Server::start("http").await);
+    let probe = client_of(&granted, |_| {}).await;
+    assert_eq!(
+        ask(&probe, &format!("wasi-get {}", granted.url)).await,
+        "200"
+    );
+    failed(
+        &run(&probe, &[&format!("wasi-get {}", other.url)]).await,
+        Retry,
+        "Denied",
+    );
+    assert_eq!(other.connections(), 0);
+}
+
+#[tokio::test]
+async fn a_guest_cannot_set_the_headers_that_frame_or_route_a_request() {
+    let server = Server::start("http").await;
+    let probe = client_of(&server, |_| {}).await;
+    let with = |header: &str| format!("header {} {header}", server.url);
+    for (header, error) in [
+        ("Host elsewhere", "only the host"),
+        ("transfer-encoding chunked", "only the host"),
+        ("a b\r\nc: d", "header value"),
+        (&format!("a {}", "b".repeat(70_000)), "headers are over"),
+    ] {
+        failed(&run(&probe, &[&with(header)]).await, Retry, error);
+    }
+    assert_eq!(server.requests(), 0);
+    assert_eq!(ask(&probe, &with("content-length 1")).await, "POST / 3");
+}
+
+#[tokio::test]
+async fn a_large_body_arrives_whole_unless_it_is_over_the_memory_limit() {
+    let server = Server::start("http").await;
+    let probe = client_of(&server, |s| s.limits.memory = 16 << 20).await;
+    let of = |length: usize| format!("length {}/large?{length}", server.url);
+    for length in [0, 65_535, 65_536, 3_000_000] {
+        assert_eq!(ask(&probe, &of(length)).await, length.to_string());
+    }
+    failed(&run(&probe, &[&of(20 << 20)]).await, Memory, "memory");
 }
 
 #[tokio::test]
@@ -90,7 +134,7 @@ async fn a_refused_connection_is_a_retry() {
     let url = format!("http://{}", socket.local_addr().unwrap());
     let probe = handler("probe", |s| s.grants.http.push(url.parse().unwrap())).await;
     let finish = run(&probe, &[&format!("get {url}")]).await;
-    failed(&finish, Retry, "ConnectionRefused");
+    failed(&finish, Retry, "refused");
 }
 
 #[tokio::test]
@@ -154,6 +198,6 @@ async fn a_stub_answers_granted_requests_in_place_of_the_network() {
     .await;
     let answer = ask(&probe, &format!("post {}/known", server.url)).await;
     assert_eq!(answer, "POST 300000");
-    failed(&get(&probe, &server, "/other").await, Retry, "Refused");
+    failed(&get(&probe, &server, "/other").await, Retry, "refused");
     assert_eq!(server.connections(), 0);
 }

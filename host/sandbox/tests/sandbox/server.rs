@@ -72,6 +72,7 @@ async fn answer(request: Request<Incoming>) -> http::Result<Response<Full<Bytes>
     let query = head.uri.query().unwrap_or_default();
     let response = match head.uri.path() {
         "/silent" => std::future::pending().await,
+        "/large" => return Ok(Response::new(vec![0; query.parse().unwrap()].into())),
         "/redirect" => Response::builder().status(302).header("location", query),
         "/429" => Response::builder().status(429).header("retry-after", query),
         "/503" => Response::builder().status(503).header("retry-after", query),

@@ -37,6 +37,15 @@ fn handle(record: &Record) -> Result<Verdict> {
             let response = Request::get(argument).send()?.success()?;
             String::from_utf8(response.body)?
         }
+        "wasi-get" => wasi_status(argument)?.to_string(),
+        "header" => {
+            let [url, name, value] = argument.splitn(3, ' ').collect::<Vec<_>>()[..] else {
+                panic!("header takes a URL, a name and a value")
+            };
+            let request = Request::post(url).header(name, value).body("abc");
+            String::from_utf8(request.send()?.body)?
+        }
+        "length" => Request::get(argument).send()?.body.len().to_string(),
         "post" => {
             let request = Request::post(argument).body(vec![b'x'; 300_000]);
             String::from_utf8(request.send()?.success()?.body)?
@@ -118,4 +127,21 @@ fn recurse(depth: u64) -> u64 {
         return 0;
     }
     black_box(recurse(depth + 1))
+}
+
+/// The status of `/` at a plain HTTP origin, asked through `wasi:http` as other SDKs do.
+fn wasi_status(origin: &str) -> Result<u16> {
+    use wasip2::http::outgoing_handler::handle;
+    use wasip2::http::types::{Fields, OutgoingRequest, Scheme};
+
+    let request = OutgoingRequest::new(Fields::new());
+    request.set_scheme(Some(&Scheme::Http)).unwrap();
+    request
+        .set_authority(origin.strip_prefix("http://"))
+        .unwrap();
+    request.set_path_with_query(Some("/")).unwrap();
+    let pending = handle(request, None).map_err(Failure::retry)?;
+    pending.subscribe().block();
+    let response = pending.get().unwrap().unwrap().map_err(Failure::retry)?;
+    Ok(response.status())
 }

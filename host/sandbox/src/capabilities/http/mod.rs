@@ -1,4 +1,4 @@
-//! Outbound `wasi:http`, to granted origins only.
+//! Outbound HTTP, to granted origins only.
 //!
 //! The host follows no redirect. A guest that does makes a new request, which is checked as any is.
 
@@ -6,6 +6,7 @@ mod observer;
 mod origin;
 mod pace;
 mod transport;
+mod whole;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -58,6 +59,8 @@ impl Outbound {
 pub struct Session {
     context: WasiHttpCtx,
     gate: Gate,
+    /// What is left of the last response that the `http` interface gave.
+    unread: Option<WasiBody>,
 }
 
 struct Gate(Arc<Services>);
@@ -67,7 +70,11 @@ impl Session {
         let mut context = WasiHttpCtx::new();
         context.set_field_size_limit(MAX_BUFFER_BYTES);
         let gate = Gate(services);
-        Self { context, gate }
+        Self {
+            context,
+            gate,
+            unread: None,
+        }
     }
 }
 
@@ -90,11 +97,29 @@ impl WasiHttpHooks for Gate {
         options: Option<RequestOptions>,
         _: Pending<()>,
     ) -> Pending<(Response<WasiBody>, Pending<()>)> {
+        let response = self.send(request, options);
+        // The pool drives its own connections.
+        let connection: Pending<()> = Box::new(async { Ok(()) });
+        Box::new(async { Ok((response.await?, connection)) })
+    }
+
+    fn p2_outgoing_body_chunk_size(&mut self) -> usize {
+        MAX_BUFFER_BYTES
+    }
+}
+
+impl Gate {
+    /// Must be called from the guest's call. The result may be awaited anywhere.
+    fn send(
+        &self,
+        request: Request<WasiBody>,
+        options: Option<RequestOptions>,
+    ) -> impl Future<Output = Result<Response<WasiBody>, Error>> + use<> {
         let services = self.0.clone();
         let pace = self.admit(&request);
         let throttle = progress::with(|progress| progress.notes().throttle.clone());
         let observer = observer::current();
-        Box::new(async move {
+        async move {
             let pace = pace.ok_or(Error::HttpRequestDenied)?;
             // Half the timeout is left for the request itself.
             let response = match pace.wait(services.settings.limits.timeout / 2).await {
@@ -110,18 +135,10 @@ impl WasiHttpHooks for Gate {
                 Err(delay) => too_many_requests(delay),
             };
             pace::retry_after(&response).inspect(|&delay| throttle.note(delay));
-            // The pool drives its own connections.
-            let connection: Pending<()> = Box::new(async { Ok(()) });
-            Ok((response, connection))
-        })
+            Ok(response)
+        }
     }
 
-    fn p2_outgoing_body_chunk_size(&mut self) -> usize {
-        MAX_BUFFER_BYTES
-    }
-}
-
-impl Gate {
     /// A guest learns only that it was denied, so the log says why.
     fn admit(&self, request: &Request<WasiBody>) -> Option<Arc<Pace>> {
         let problem = match Origin::of(request.uri()) {

@@ -89,13 +89,14 @@ impl Transport {
         };
         // The pool hides when a connection is made, so the guest's two timeouts are taken as one.
         let connect = options.connect_timeout.unwrap_or_default();
-        let patience = (options.first_byte_timeout)
-            .map_or(Duration::MAX, |timeout| timeout.saturating_add(connect));
-        let response = tokio::time::timeout(patience, client.request(request))
-            .await
-            .map_err(|_| Error::HttpResponseTimeout)?
-            .map_err(explain)?;
-        Ok(response.map(|body| {
+        let response = client.request(request);
+        let response = match options.first_byte_timeout {
+            Some(patience) => tokio::time::timeout(patience.saturating_add(connect), response)
+                .await
+                .map_err(|_| Error::HttpResponseTimeout)?,
+            None => response.await,
+        };
+        Ok(response.map_err(explain)?.map(|body| {
             body.map_err(|_| Error::HttpResponseIncomplete)
                 .boxed_unsync()
         }))
