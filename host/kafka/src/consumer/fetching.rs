@@ -10,8 +10,11 @@ use wasmill_core::{Epoch, Offset, Partition, Position};
 
 use super::errors::{divergence, trouble};
 use super::{Assigned, Consumer, Fetch, State};
-use crate::ffi::{Code, Error, Event, List};
+use crate::ffi::{Code, Error, Event, List, LogEnd};
 use crate::log;
+
+/// The longest that waking the fetchers can keep a closing client open.
+const WAKING: Duration = Duration::from_millis(100);
 
 impl Consumer {
     #[inline]
@@ -68,9 +71,17 @@ impl Consumer {
             self.client.resume(&List::at(&started, 0))?;
             // Only a change of a fetcher's state wakes the thread that fetches, before its next
             // turn within a second. Resuming is none, but a seek to an offset above 0 is.
-            targets.retain(|partition, to| to.offset > 0 && started.contains(partition));
+            targets.retain(|partition, _| started.contains(partition));
+            let at_zero: Vec<_> = targets
+                .extract_if(.., |_, to| to.offset == 0)
+                .map(|(p, _)| p)
+                .collect();
+            targets.retain(|_, to| to.offset > 0);
             if !targets.is_empty() {
                 self.seek_each(&list(&targets))?;
+            }
+            if !at_zero.is_empty() {
+                self.wake_leaders(at_zero);
             }
         }
         for partition in started {
@@ -88,6 +99,19 @@ impl Consumer {
             }
             assigned.state = state;
         }
+    }
+
+    /// Any request to a partition's leader wakes the thread that fetches from it.
+    fn wake_leaders(&self, partitions: Vec<Partition>) {
+        let client = self.client.clone();
+        let ask = move || {
+            let starts = List::at(&partitions, RD_KAFKA_OFFSET_BEGINNING.into());
+            client
+                .list_offsets(&starts, LogEnd::HighWatermark, WAKING)
+                .is_ok()
+        };
+        // A failure costs only that second.
+        _ = std::thread::Builder::new().spawn(ask);
     }
 
     fn restart_stopped(&mut self) -> Result<(), Error> {
