@@ -146,7 +146,13 @@ impl<P: Payload> Core<P> {
     /// Whether enough records are queued to fill the next run.
     pub fn has_a_run_queued(&self) -> bool {
         let startable = self.assignments.values().filter(|a| a.has_work());
-        startable.map(|a| a.queue.len()).sum::<usize>() >= self.run_limits().0
+        let mut queued = startable.map(|a| a.queue.len());
+        let length = self.run_limits().0;
+        match self.config.batching {
+            // A batch waits until it is full, and only its own partition's records fill it.
+            Some(_) => queued.any(|queued| queued >= length),
+            None => queued.sum::<usize>() >= length,
+        }
     }
 
     /// The most records and bytes in the next run.
