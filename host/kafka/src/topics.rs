@@ -19,8 +19,7 @@ use crate::{Cluster, Settings};
 
 /// A batch's header and a record's framing, at their longest.
 const FRAMING: usize = 61 + 36;
-/// Two lengths for each header, at their longest.
-const HEADER_FRAMING: usize = 10;
+
 /// How far the broker's clock is allowed to be from ours.
 const CLOCK_SKEW_MS: i64 = 60_000;
 const DEAD_LETTER_RETENTION_MS: i64 = 30 * 24 * 60 * 60 * 1000;
@@ -69,7 +68,7 @@ impl TopicLimits {
         };
         if self.compacted && message.key.is_none() {
             Fit::NeedsKey
-        } else if size + FRAMING + HEADER_FRAMING * message.headers().count() > self.max_bytes {
+        } else if size + FRAMING > self.max_bytes {
             Fit::Large
         } else if message.timestamp.is_some_and(untimely) {
             Fit::Untimely

@@ -1,5 +1,6 @@
 //! What a call produced, described by how it differs from the input.
 
+use integer_encoding::VarInt;
 use smallvec::SmallVec;
 
 use crate::{Header, Record};
@@ -87,11 +88,18 @@ impl<'a> Message<'a> {
         })
     }
 
-    /// The bytes of key, value and headers, without framing.
+    /// The bytes of key and value, and of the headers as Kafka writes them.
     #[inline]
     pub fn size(&self) -> usize {
         let len = |field: Option<&[u8]>| field.map_or(0, <[u8]>::len);
-        let headers = self.headers().map(|(name, value)| name.len() + len(value));
-        len(self.key) + len(self.value) + headers.sum::<usize>()
+        let framed = |field| len(field) + (len(field) as i64).required_space();
+        let headers = match self.headers {
+            Some(set) => set
+                .iter()
+                .map(|(name, value)| framed(Some(name)) + framed(value.as_deref()))
+                .sum(),
+            None => self.input.headers().0.len(),
+        };
+        len(self.key) + len(self.value) + headers
     }
 }

@@ -66,7 +66,7 @@ impl Record {
 /// A record's headers, in order. Each name and value follows its length, a zigzag varint with -1
 /// for null.
 #[derive(Clone, Debug)]
-pub struct Headers<'a>(&'a [u8]);
+pub struct Headers<'a>(pub(crate) &'a [u8]);
 
 impl<'a> Headers<'a> {
     #[inline]
