@@ -84,6 +84,10 @@ impl Calls {
         &self.generation.handler
     }
 
+    pub fn open(&self) -> usize {
+        self.stops.len()
+    }
+
     pub fn swap(&mut self, handler: Handler) {
         let Generation {
             routes,

@@ -51,6 +51,8 @@ const LONGEST_SLEEP: Duration = Duration::from_millis(200);
 const IDLE_SLEEP: Duration = Duration::from_secs(3);
 /// On a host of many idle pipelines, more frequent surveys would be a quarter of all its work.
 const TENANT_SURVEY_INTERVAL: Duration = Duration::from_secs(15);
+const MANY_RUNS: usize = 512;
+const NAP: Duration = Duration::from_micros(250);
 const SEEK_RETRY: Duration = Duration::from_millis(5);
 /// How long the end waits for the clients to close, which they cannot while the broker is away.
 const CLOSE_DEADLINE: Duration = Duration::from_secs(4);
@@ -182,7 +184,7 @@ impl Driver {
                 tenant.charge(used - std::mem::replace(&mut charged, used));
             }
             match self.turn() {
-                Ok(sleep) => std::thread::park_timeout(sleep),
+                Ok(sleep) => self.rest(sleep),
                 // What is finished can still be committed, unless that fails too.
                 Err(error) if self.failure.is_none() => self.fail(error),
                 Err(_) => break,
@@ -222,6 +224,16 @@ impl Driver {
             let _ = closing.recv_timeout(deadline.saturating_duration_since(Instant::now()));
         }
         (status, failure.map_or(Ok(()), Err))
+    }
+
+    /// Until something wakes the thread, or for `longest`.
+    fn rest(&self, mut longest: Duration) {
+        // So many calls end often, and being woken by each would cost more than taking its result.
+        if self.calls.open() >= MANY_RUNS {
+            std::thread::sleep(longest.min(NAP));
+            longest = longest.saturating_sub(NAP);
+        }
+        std::thread::park_timeout(longest);
     }
 
     /// Does all that can be done now, and returns how long to sleep if nothing wakes the thread.
