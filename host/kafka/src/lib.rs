@@ -12,6 +12,7 @@ mod feed;
 #[allow(unsafe_code)]
 mod ffi;
 mod log;
+mod pattern;
 mod producer;
 mod reader;
 mod settings;

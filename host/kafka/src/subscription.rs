@@ -3,9 +3,11 @@
 use anyhow::{Context, Result, ensure};
 use regex::RegexSet;
 
+use crate::pattern::{ALPHABET, portable};
+
 /// Refuses a name that Kafka would not take as a topic's, or as a part of one.
 pub fn check_name(what: &str, name: &str, longest: usize) -> Result<()> {
-    let legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    let legal = |c: char| ALPHABET.contains(c);
     ensure!(
         (1..=longest).contains(&name.len()) && name.chars().all(legal),
         "{name:?} cannot name a {what}: use up to {longest} letters, digits, '.', '_' and '-'"
@@ -18,6 +20,8 @@ pub fn check_name(what: &str, name: &str, longest: usize) -> Result<()> {
 pub struct Subscription {
     names: Vec<String>,
     patterns: RegexSet,
+    /// The names and the patterns, as the client takes them.
+    terms: Vec<String>,
     written: Vec<String>,
     /// How the names of its changelogs begin.
     changelogs: Option<String>,
@@ -39,9 +43,15 @@ impl Subscription {
         }
         let patterns =
             RegexSet::new(patterns).context("an input pattern is not a regular expression")?;
+        let mut terms = names.clone();
+        for pattern in patterns.patterns() {
+            let context = || format!("the input pattern `{pattern}` cannot be used");
+            terms.push(portable(pattern).with_context(context)?);
+        }
         Ok(Self {
             names,
             patterns,
+            terms,
             written,
             changelogs: None,
         })
@@ -72,17 +82,7 @@ impl Subscription {
             || (self.changelogs.iter()).any(|start| topic.starts_with(start))
     }
 
-    /// As the client takes it. Under KIP-848 the broker matches a pattern against the whole name,
-    /// where the classic client is content with a prefix.
-    pub(crate) fn terms(&self, whole_names: bool) -> Vec<String> {
-        let pattern = |pattern: &String| match whole_names {
-            true => format!("^({pattern}).*"),
-            false => pattern.clone(),
-        };
-        self.names
-            .iter()
-            .cloned()
-            .chain(self.patterns.patterns().iter().map(pattern))
-            .collect()
+    pub(crate) fn terms(&self) -> Vec<&str> {
+        self.terms.iter().map(String::as_str).collect()
     }
 }

@@ -103,14 +103,10 @@ impl Consumer {
             log: Queue::log(&client),
             client,
         };
-        let terms = consumer
-            .subscription
-            .terms(settings.uses_consumer_protocol());
-        let terms: Vec<&str> = terms.iter().map(String::as_str).collect();
         consumer
             .client
             .as_consumer()
-            .subscribe(&terms)
+            .subscribe(&consumer.subscription.terms())
             .context("cannot subscribe to the input topics")?;
         Ok(consumer)
     }

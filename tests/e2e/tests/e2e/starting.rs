@@ -1,6 +1,8 @@
-//! Where a group without a commit starts.
+//! Which topics a group reads, and where it starts without a commit.
 
-use wasmill_e2e::{Pipeline, numbered, obeying};
+use wasmill_e2e::{Pipeline, Protocol, numbered, obeying, on_each_protocol};
+
+on_each_protocol!(a_pattern_means_the_same_to_the_client_and_the_broker);
 
 #[test]
 fn latest_passes_over_the_past_once_and_never_again() {
@@ -61,4 +63,18 @@ fn the_group_may_differ_from_the_name() {
         3
     );
     assert_eq!(pipeline.committed(0), None);
+}
+
+fn a_pattern_means_the_same_to_the_client_and_the_broker(protocol: Protocol) {
+    let mut pipeline = Pipeline::new(1);
+    let taken = pipeline.add_input("shard-17", 1);
+    let left = pipeline.add_topic("shard-d", 1, &[]);
+    taken.send(numbered(0..1, 1));
+    left.send(numbered(1..2, 1));
+    let pattern = format!(r"^{}\.(?i:SHARD)-\d+?$", pipeline.name);
+    pipeline
+        .use_protocol(protocol, 45)
+        .set("input.topics", [pattern])
+        .run_to_end();
+    assert_eq!(pipeline.output.texts(), ["0"]);
 }
