@@ -207,10 +207,10 @@ impl Settings {
         config
     }
 
-    /// For the group's member, whose log is read: see [`crate::log::recreated_topic`].
+    /// For the group's member, whose log tells of recreated topics and of generations.
     pub(crate) fn member(&self, group: &str) -> ClientConfig {
         let mut config = self.consumer(group);
-        let contexts = self.get("debug").into_iter().chain(["metadata"]);
+        let contexts = self.get("debug").into_iter().chain(["cgrp", "metadata"]);
         config
             .set("debug", contexts.collect::<Vec<_>>().join(","))
             .set_log_level(RDKafkaLogLevel::Debug);

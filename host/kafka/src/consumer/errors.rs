@@ -26,7 +26,10 @@ pub fn trouble(client: &Client, error: Error) -> Result<GroupEvent> {
             bail!("cannot join the consumer group: {error}")
         }
         // The client goes on with the next batch, and the skipped records would count as a gap.
-        Code::BadMessage | Code::BadCompression | Code::NotImplemented => {
+        Code::BadMessage
+        | Code::BadCompression
+        | Code::CriticalSystemResource
+        | Code::NotImplemented => {
             bail!(
                 "the input holds a batch that cannot be read, and going on would lose it: {error}"
             )

@@ -216,6 +216,7 @@ impl Consumer {
             } = event
             {
                 log::forward(level, &facility, &text);
+                self.joins.read(&facility, &text);
                 if let Some(topic) = log::recreated_topic(&text) {
                     for (partition, assigned) in &mut self.assigned {
                         assigned.recreated |= &*partition.topic == topic;

@@ -3,6 +3,7 @@
 mod errors;
 mod fetching;
 mod follow_up;
+mod joins;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use crate::{Settings, Subscription};
 pub(crate) use errors::commit_error;
 use errors::{commit_answer, trouble};
 use follow_up::FollowUp;
+use joins::Joins;
 
 /// Dropping one leaves the group, which can take as long as a session if the broker is away.
 pub struct Consumer {
@@ -32,6 +34,7 @@ pub struct Consumer {
     revoke_open: bool,
     is_classic: bool,
     follow_up: FollowUp,
+    joins: Joins,
     /// The one that gave the partitions which the core takes to be ours.
     generation: Option<Arc<Generation>>,
     /// The partitions of the open commit.
@@ -94,6 +97,7 @@ impl Consumer {
             revoke_open: false,
             is_classic: !settings.uses_consumer_protocol(),
             follow_up: FollowUp::default(),
+            joins: Joins::default(),
             generation: None,
             committing: Vec::new(),
             pending: VecDeque::new(),
@@ -185,11 +189,16 @@ impl Consumer {
         self.generation.clone()
     }
 
+    /// With none, the next transaction fails, and another rebalance is on its way.
     fn note_generation(&mut self) {
-        self.generation = self.client.generation().map(Arc::new);
+        let generation = self.client.generation();
+        self.read_log();
+        let is_known = |read: &Generation| !self.is_classic || self.joins.accounts_for(read.id());
+        self.generation = generation.filter(is_known).map(Arc::new);
     }
 
     fn take_rebalance(&mut self, code: Code, partitions: Vec<Partition>) -> Result<()> {
+        self.joins.note_seen();
         let rebalance = if code == Code::AssignPartitions {
             let granted = self.follow_up.pass(partitions, self.revoke_open);
             if granted.is_some() {

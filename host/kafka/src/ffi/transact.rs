@@ -33,6 +33,13 @@ unsafe impl Send for Generation {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Generation {}
 
+impl Generation {
+    pub fn id(&self) -> i32 {
+        // SAFETY: it is live.
+        unsafe { sys::rd_kafka_consumer_group_metadata_generation_id(self.0.as_ptr()) }
+    }
+}
+
 impl Drop for Generation {
     fn drop(&mut self) {
         // SAFETY: it is ours, and librdkafka copies any that it keeps.
@@ -64,14 +71,9 @@ impl Client {
     /// A consumer's present generation, unless it has none. It waits for librdkafka's thread only.
     pub fn generation(&self) -> Option<Generation> {
         // SAFETY: the client is live, and the result is null or ours.
-        unsafe {
-            let generation = Generation(NonNull::new(sys::rd_kafka_consumer_group_metadata(
-                self.ptr(),
-            ))?);
-            // The broker would take a lower one for an outsider's, and might not check it.
-            let id = sys::rd_kafka_consumer_group_metadata_generation_id(generation.0.as_ptr());
-            (id > 0).then_some(generation)
-        }
+        let read = unsafe { sys::rd_kafka_consumer_group_metadata(self.ptr()) };
+        // The broker would take a lower one for an outsider's, and might not check it.
+        Some(Generation(NonNull::new(read)?)).filter(|generation| generation.id() > 0)
     }
 
     /// Waits until some broker has answered.

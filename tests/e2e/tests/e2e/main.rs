@@ -14,6 +14,7 @@ mod embedding;
 mod failures;
 mod fleet;
 mod gaps;
+mod generations;
 mod harness;
 mod idempotency;
 mod maps;
