@@ -33,4 +33,5 @@ pub use reader::{Read, Reader};
 pub use settings::Settings;
 pub use subscription::{Subscription, check_name};
 pub use topics::{Fit, TopicAdmin, TopicLimits};
+pub use transactor::Ending;
 pub use writer::{Writer, WriterOptions};

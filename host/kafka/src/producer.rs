@@ -8,12 +8,12 @@ use anyhow::Result;
 use rdkafka::ClientConfig;
 use rdkafka::producer::Producer as _;
 
-use wasmill_core::{Commit, CommitError, Epoch, Offset, Partition, Ticket};
+use wasmill_core::{CommitError, Epoch, Offset, Partition, Ticket};
 use wasmill_record::Message;
 
-use crate::ffi::{Client, Code, Error, Event, Generation, Queue, Topic};
+use crate::ffi::{Client, Code, Error, Event, Queue, Topic};
 use crate::settings::{explain, producer_client};
-use crate::transactor::{Stage, Transactor, check_fatal};
+use crate::transactor::{Ending, Stage, Transactor, check_fatal};
 use crate::waves::Waves;
 use crate::{Settings, log};
 
@@ -262,15 +262,10 @@ impl Producer {
         })
     }
 
-    /// Commits the transaction of that kind, with these commits for the group in it.
-    pub fn commit(
-        &mut self,
-        alone: bool,
-        commits: Vec<(Partition, Commit)>,
-        generation: Option<Arc<Generation>>,
-    ) -> Result<()> {
+    /// Commits the transaction of that kind.
+    pub fn commit(&mut self, alone: bool, ending: Ending) -> Result<()> {
         let transactor = self.line_for(alone)?.transactor.as_mut();
-        (transactor.expect("it is transactional")).commit(commits, generation);
+        (transactor.expect("it is transactional")).commit(ending);
         Ok(())
     }
 

@@ -23,7 +23,7 @@ const GRACE: Duration = Duration::from_secs(2);
 
 /// Dropping one waits for the call that is under way.
 pub struct Transactor {
-    orders: Option<Sender<Order>>,
+    orders: Option<Sender<Ending>>,
     news: Receiver<News>,
     thread: Option<JoinHandle<()>>,
     pub stage: Stage,
@@ -45,9 +45,12 @@ pub enum Stage {
     Failed,
 }
 
-struct Order {
-    commits: Vec<(Partition, Commit)>,
-    generation: Option<Arc<Generation>>,
+/// How a transaction is to end.
+pub struct Ending {
+    pub commits: Vec<(Partition, Commit)>,
+    pub generation: Option<Arc<Generation>>,
+    /// Has the last word on whether it commits, and may block.
+    pub check: Option<Box<dyn Fn() -> Result<()> + Send>>,
 }
 
 type News = (Stage, Option<Report>);
@@ -55,7 +58,7 @@ type News = (Stage, Option<Report>);
 struct Worker {
     client: Client,
     timeout: Duration,
-    orders: Receiver<Order>,
+    orders: Receiver<Ending>,
     news: Sender<News>,
     owner: Thread,
 }
@@ -86,15 +89,7 @@ impl Transactor {
     }
 
     /// The answer comes through [`Transactor::poll`].
-    pub fn commit(
-        &mut self,
-        commits: Vec<(Partition, Commit)>,
-        generation: Option<Arc<Generation>>,
-    ) {
-        let order = Order {
-            commits,
-            generation,
-        };
+    pub fn commit(&mut self, order: Ending) {
         let is_sent = (self.orders.as_ref()).is_some_and(|orders| orders.send(order).is_ok());
         self.deadline = Instant::now() + self.timeout + GRACE;
         self.stage = match is_sent {
@@ -167,15 +162,16 @@ impl Worker {
         true
     }
 
-    fn commit(&self, order: &Order) -> Result<(), (CommitError, String)> {
+    fn commit(&self, order: &Ending) -> Result<(), (CommitError, String)> {
         let Some(generation) = &order.generation else {
             return Err((CommitError::Fenced, "this is no member of the group".into()));
         };
         let list = List::of_commits(&order.commits);
-        self.client
-            .add_commits(&list, generation, self.timeout)
-            .and_then(|()| self.client.commit_transaction(self.timeout))
-            .map_err(|error| (commit_error(&error), error.text))
+        let explain = |error: Error| (commit_error(&error), error.text);
+        (self.client.add_commits(&list, generation, self.timeout)).map_err(explain)?;
+        (order.check.iter().try_for_each(|check| check()))
+            .map_err(|error| (CommitError::Other, format!("{error:#}")))?;
+        (self.client.commit_transaction(self.timeout)).map_err(explain)
     }
 
     fn tell(&self, stage: Stage, report: Option<Report>) {

@@ -27,8 +27,6 @@ pub enum Input {
     /// Whether the rest of the group has reached the end of a bounded job.
     OthersDone(bool),
     State(wasmill_state::Event),
-    /// Whether the input and its changelogs are still as they were.
-    TopicsChecked(anyhow::Result<()>),
 
     ShutDown,
     Pause,

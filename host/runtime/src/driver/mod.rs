@@ -32,7 +32,7 @@ use wasmill_core::{Action, BadMap, Core, Payload, Rebalance};
 use wasmill_kafka::{Consumer, GroupEvent, Producer, Settings, Subscription};
 use wasmill_record::{Outputs, Record};
 use wasmill_sandbox::{Handler, thread_cpu};
-use wasmill_state::Changelogs;
+use wasmill_state::{Changelogs, Store};
 
 use crate::admins::Admins;
 use crate::dead_letter::Fault;
@@ -87,7 +87,7 @@ pub struct Driver {
     versions: versions::Versions,
     lateness: outputs::Lateness,
     transaction: transactions::Transaction,
-    state: Option<state::Stateful>,
+    state: Option<Store>,
     causes: causes::Causes,
     flood: flood::Flood,
     watch: watch::Watch,
@@ -141,6 +141,8 @@ impl Driver {
             component = handler.component().digest(),
             "starting"
         );
+        let reports = inbox.clone();
+        let report = move |event| reports.send(Input::State(event));
         let mut core = Core::new(config, fastrand::u64(..), now);
         if manifest.hosted {
             core.pause();
@@ -161,7 +163,7 @@ impl Driver {
             lateness: outputs::Lateness::new(now),
             transaction: Default::default(),
             state: state
-                .map(|config| state::Stateful::start(config, inbox.clone()))
+                .map(|config| Store::start(config, report))
                 .transpose()?,
             causes: Default::default(),
             flood: flood::Flood::new(now),
@@ -211,7 +213,7 @@ impl Driver {
         drop(inputs);
         drop_elsewhere(admins);
         // What is not saved in time is replayed at the next start.
-        let saved = state.map(|state| state.store.close());
+        let saved = state.map(Store::close);
         let (settled, deadline) = (drop_elsewhere(producer), Instant::now() + CLOSE_DEADLINE);
         if drop_elsewhere(consumer).recv_timeout(CLOSE_DEADLINE)
             == Err(mpsc::RecvTimeoutError::Timeout)
@@ -320,7 +322,6 @@ impl Driver {
             Input::Diagnosis(causes) => self.take_diagnosis(causes),
             Input::OthersDone(done) => self.take_others_done(done),
             Input::State(event) => self.take_state_event(event),
-            Input::TopicsChecked(result) => self.take_topics_checked(result),
             Input::ShutDown => self.core.shut_down(),
             Input::Pause => self.core.pause(),
             Input::Resume => self.core.resume(),

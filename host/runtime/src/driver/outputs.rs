@@ -106,8 +106,8 @@ impl Driver {
             Report::Trouble(text) => trouble = Some(text),
             Report::Committed(failed, reason) => committed = Some((failed, reason)),
             Report::Change(epoch, offset) => {
-                if let Some(state) = &mut self.state {
-                    state.store.acknowledge(epoch, offset);
+                if let Some(store) = &mut self.state {
+                    store.acknowledge(epoch, offset);
                 }
             }
             Report::Delivery(ticket, result) => {

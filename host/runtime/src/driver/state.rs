@@ -1,47 +1,27 @@
 //! Joins the state store to assignments and transactions.
 
-use std::time::{Duration, Instant};
-
 use anyhow::{Result, anyhow};
 use wasmill_core::{Commit, Epoch, Partition, TopicId};
-use wasmill_state::{Config, Event, Refusal, Standing, Store};
+use wasmill_state::{Event, Refusal, Standing, Store};
 
-use super::{Driver, Inbox, Input};
+use super::{Driver, Input};
 use crate::{Reason, StateStatus, Status};
-
-/// While it commits, a pipeline asks this often whether its input has gained partitions.
-const CHECK_INTERVAL: Duration = Duration::from_secs(1);
-
-pub struct Stateful {
-    pub store: Store,
-    /// When the topics were last checked, unless a check is under way.
-    checked: Option<Instant>,
-}
-
-impl Stateful {
-    pub fn start(config: Config, inbox: Inbox) -> Result<Self> {
-        Ok(Self {
-            store: Store::start(config, move |event| inbox.send(Input::State(event)))?,
-            checked: Some(Instant::now()),
-        })
-    }
-}
 
 impl Driver {
     pub(super) fn restore(&mut self, epoch: Epoch, partition: Partition, topic: TopicId) {
-        if let Some(Stateful { store, .. }) = &self.state {
+        if let Some(store) = &self.state {
             store.restore(epoch, partition, topic, self.core.has_commit(epoch));
         }
     }
 
     pub(super) fn forget(&mut self, epoch: Epoch) {
-        if let Some(Stateful { store, .. }) = &mut self.state {
+        if let Some(store) = &mut self.state {
             store.forget(epoch);
         }
     }
 
     pub(super) fn start_runs(&mut self) {
-        let store = self.state.as_ref().map(|state| &state.store);
+        let store = self.state.as_ref();
         if store.is_none_or(Store::has_room) {
             while let Some(run) = self.core.poll_run() {
                 let state = store.and_then(|store| store.state(run.epoch));
@@ -56,7 +36,7 @@ impl Driver {
     /// Adds to the open transaction the state of just those records that these commits name as
     /// done. It is read from the commits themselves, so the two cannot disagree.
     pub(super) fn send_state(&mut self, commits: &[(Partition, Commit)]) -> Result<()> {
-        let Some(Stateful { store, .. }) = &mut self.state else {
+        let Some(store) = &mut self.state else {
             return Ok(());
         };
         let (alone, now_ms) = (self.transaction.alone, wasmill_record::now_ms() as i64);
@@ -71,27 +51,21 @@ impl Driver {
     }
 
     pub(super) fn commit_state(&mut self) {
-        let Some(Stateful { store, checked }) = &mut self.state else {
-            return;
-        };
-        store.commit();
-        if checked
-            .take_if(|at| self.now >= *at + CHECK_INTERVAL)
-            .is_some()
-        {
-            let changelogs = store.changelogs().clone();
-            self.ask(move |_| Ok(Input::TopicsChecked(changelogs.check_again())));
-        }
+        self.state.iter_mut().for_each(Store::commit);
     }
 
-    /// A broker that does not answer is named by those who wait for it.
-    pub(super) fn take_topics_checked(&mut self, result: Result<()>) {
-        if let Some(Stateful { checked, .. }) = &mut self.state {
-            *checked = Some(self.now);
-        }
-        if let Some(refusal) = result.err().filter(|error| error.is::<Refusal>()) {
-            self.fail(refusal);
-        }
+    /// Keys move when the input gains partitions, and a record of one that has moved finds no
+    /// state. So no transaction commits until a broker has said that the count is still the same.
+    pub(super) fn topics_check(&self) -> Option<Box<dyn Fn() -> Result<()> + Send>> {
+        let changelogs = self.state.as_ref()?.changelogs().clone();
+        let inbox = self.inbox.clone();
+        Some(Box::new(move || {
+            changelogs.check_again().inspect_err(|error| {
+                if error.is::<Refusal>() {
+                    inbox.send(Input::State(Event::Failed(anyhow!("{error}"))));
+                }
+            })
+        }))
     }
 
     pub(super) fn take_state_event(&mut self, event: Event) {
@@ -107,7 +81,7 @@ impl Driver {
     }
 
     pub(super) fn show_state(&self, status: &mut Status) {
-        let Some(Stateful { store, .. }) = &self.state else {
+        let Some(store) = &self.state else {
             return;
         };
         if !store.has_room() {

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use wasmill_core::{Commit, CommitError, Partition};
+use wasmill_kafka::Ending;
 
 use super::Driver;
 
@@ -42,9 +43,12 @@ impl Driver {
             self.take_commit(&Vec::from_iter(failed), Some(reason));
             return Ok(());
         }
-        let generation = self.consumer.generation();
-        self.producer
-            .commit(self.transaction.alone, commits, generation)
+        let ending = Ending {
+            commits,
+            generation: self.consumer.generation(),
+            check: self.topics_check(),
+        };
+        self.producer.commit(self.transaction.alone, ending)
     }
 
     pub(super) fn take_commit(

@@ -45,12 +45,9 @@ fn a_changed_partition_count_is_refused_while_running_and_at_every_start() {
     run.wait_until("the counts", || run.done() == 10);
     counter.input.grow_to(2);
     let reason = ["partition count", "is 2", "is for 1"];
-    let writer = counter.input.writer(&[]);
-    wasmill_e2e::wait_until("the pipeline to stop", || {
-        writer.send_to(Some(0), numbered(0..1, 1));
-        !run.is_running()
-    });
+    counter.input.send_to(0, numbered(0..1, 1));
     run.wait().assert_error(&reason);
+    assert_eq!(counter.committed_offset(0), Some(10));
     counter.try_to_end().assert_error(&reason);
     // That would part keys from their state just the same.
     counter.changelog.grow_to(2);
