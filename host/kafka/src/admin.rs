@@ -32,7 +32,6 @@ pub struct Admin {
 }
 
 pub struct Cluster {
-    pub brokers: usize,
     /// One of the live brokers. Left to itself, librdkafka sends admin requests to the controller,
     /// which the embedded broker lacks.
     pub contact: i32,
@@ -96,7 +95,6 @@ impl Admin {
             .id();
         *lock(&self.contact) = Some(contact);
         Ok(Cluster {
-            brokers: metadata.brokers().len(),
             contact,
             topics: topics
                 .map(|t| {

@@ -28,6 +28,8 @@ const DEAD_LETTER_RETENTION_MS: i64 = 30 * 24 * 60 * 60 * 1000;
 pub struct TopicLimits {
     /// Of a batch, compressed.
     pub max_bytes: usize,
+    /// Whether the broker has told these. If not, no output may be refused on their word.
+    pub are_known: bool,
     pub compacted: bool,
     pub min_in_sync: usize,
     /// How far a timestamp may be behind and ahead of the broker's clock.
@@ -40,6 +42,7 @@ impl Default for TopicLimits {
     fn default() -> Self {
         Self {
             max_bytes: 1_048_588,
+            are_known: false,
             compacted: false,
             min_in_sync: 1,
             behind_ms: i64::MAX,
@@ -77,9 +80,9 @@ impl TopicLimits {
         }
     }
 
-    fn read(config: &ConfigResource) -> Self {
-        fn get<T: FromStr>(config: &ConfigResource, name: &str) -> Option<T> {
-            config.get(name)?.value.as_deref()?.parse().ok()
+    fn read(config: &BTreeMap<String, String>) -> Self {
+        fn get<T: FromStr>(config: &BTreeMap<String, String>, name: &str) -> Option<T> {
+            config.get(name)?.parse().ok()
         }
         let is = |name, word| get(config, name).is_some_and(|value: String| value.contains(word));
         let defaults = Self::default();
@@ -90,6 +93,7 @@ impl TopicLimits {
         };
         Self {
             max_bytes: get(config, "max.message.bytes").unwrap_or(defaults.max_bytes),
+            are_known: config.contains_key("max.message.bytes"),
             compacted: is("cleanup.policy", "compact"),
             min_in_sync: get(config, "min.insync.replicas").unwrap_or(defaults.min_in_sync),
             behind_ms: window("message.timestamp.before.max.ms", defaults.behind_ms),
@@ -101,7 +105,6 @@ impl TopicLimits {
 /// A client for setting a pipeline's topics up.
 pub struct TopicAdmin {
     client: AdminClient<DefaultClientContext>,
-    brokers: usize,
     contact: i32,
 }
 
@@ -109,7 +112,6 @@ impl TopicAdmin {
     pub fn new(settings: &Settings, cluster: &Cluster) -> Result<Self> {
         Ok(Self {
             client: settings.plain().create().map_err(explain)?,
-            brokers: cluster.brokers,
             contact: cluster.contact,
         })
     }
@@ -117,21 +119,12 @@ impl TopicAdmin {
     /// Each topic's limits. Where the broker will not tell, they are Kafka's defaults: the broker
     /// has the last word on each message in any case.
     pub async fn limits(&self, topics: &[String]) -> BTreeMap<String, TopicLimits> {
-        let specifiers: Vec<_> = topics
-            .iter()
-            .map(|topic| ResourceSpecifier::Topic(topic))
-            .collect();
-        let options = options().broker_id(self.contact);
-        let configs = self.client.describe_configs(&specifiers, &options).await;
-        let configs = configs.inspect_err(|error| debug!(%error, "cannot read the topics' limits"));
-        let configs: Vec<_> = configs.into_iter().flatten().flatten().collect();
+        let all = self.settings_of(topics).await;
+        let all = all.inspect_err(|error| debug!(%error, "cannot read the topics' limits"));
+        let all = all.unwrap_or_default();
         let limits = |topic: &String| {
-            let name = OwnedResourceSpecifier::Topic(topic.clone());
-            let config = configs.iter().find(|config| config.specifier == name);
-            (
-                topic.clone(),
-                config.map(TopicLimits::read).unwrap_or_default(),
-            )
+            let limits = all.get(topic).map(TopicLimits::read);
+            (topic.clone(), limits.unwrap_or_default())
         };
         topics.iter().map(limits).collect()
     }
@@ -201,21 +194,21 @@ impl TopicAdmin {
         settings: &[(&str, &str)],
         options: AdminOptions,
     ) -> Result<()> {
-        let replicas = self.brokers.clamp(1, 3);
-        let mut topic = NewTopic::new(name, partitions, TopicReplication::Fixed(replicas as i32))
-            .set("min.insync.replicas", if replicas == 3 { "2" } else { "1" });
-        topic.config.extend(settings);
         let failure = || format!("cannot create the topic `{name}`");
-        let results = self
-            .client
-            .create_topics([&topic], &options)
-            .await
-            .with_context(failure)?;
-        match results.into_iter().next() {
-            Some(Err((_, code))) if code != Code::TopicAlreadyExists => {
-                bail!("{}: {code}", failure())
+        // Metadata lists only live brokers, and one that is down for now must cost no replica.
+        let mut replicas = 3;
+        loop {
+            let mut topic = NewTopic::new(name, partitions, TopicReplication::Fixed(replicas))
+                .set("min.insync.replicas", if replicas == 3 { "2" } else { "1" });
+            topic.config.extend(settings);
+            let results = self.client.create_topics([&topic], &options).await;
+            match results.with_context(failure)?.pop() {
+                Some(Err((_, Code::InvalidReplicationFactor))) if replicas > 1 => replicas -= 1,
+                Some(Err((_, code))) if code != Code::TopicAlreadyExists => {
+                    bail!("{}: {code}", failure())
+                }
+                _ => return Ok(()),
             }
-            _ => Ok(()),
         }
     }
 }

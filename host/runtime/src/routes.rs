@@ -95,7 +95,7 @@ impl Routes {
                     return Err(format!("the output has no key, and `{topic}` is compacted"));
                 }
                 // An input of that size got into its own topic compressed, and so may its outputs.
-                Fit::Large if size > limit && input.size() <= limit => {
+                Fit::Large if limits.are_known && size > limit && input.size() <= limit => {
                     return Err(format!(
                         "the output is too large: {size} bytes, and max.message.bytes of `{topic}` is {limit}"
                     ));

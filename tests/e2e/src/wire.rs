@@ -31,6 +31,7 @@ pub enum Api {
     EndTxn = 26,
     TxnOffsetCommit = 28,
     CreateAcls = 30,
+    DescribeConfigs = 32,
     DeleteGroups = 42,
     IncrementalAlterConfigs = 44,
     DescribeCluster = 60,

@@ -1,7 +1,5 @@
 //! A host's connection to one tenant's topics.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Result, ensure};
 use tokio::task::spawn_blocking;
 use wasmill_kafka::{Admin, Appended, Appender, Settings, TopicAdmin};
@@ -54,10 +52,13 @@ impl Link {
             }
         }
         if cluster.topics.contains_key(&*control) {
-            let limits: BTreeMap<_, _> = admin.limits(&[control.to_string()]).await;
+            let found = admin.settings(&control).await?;
+            // With `compact,delete` too, a version would go once it was old.
             ensure!(
-                limits[&*control].compacted,
-                "the topic `{control}` is not compacted, or this login may not see its settings: set its cleanup.policy to compact, and allow DescribeConfigs"
+                found
+                    .get("cleanup.policy")
+                    .is_some_and(|policy| policy == "compact"),
+                "the topic `{control}` could lose versions, or this login may not see its settings: set its cleanup.policy to compact alone, and allow DescribeConfigs"
             );
         }
         // Closing the client takes a tenth of a second.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use serde_json::Value;
-use wasmill_e2e::{Kafka, Pipeline, Record, Topic, now_ms, obeying};
+use wasmill_e2e::{Api, Fault, Kafka, Pipeline, Proxy, Record, Topic, now_ms, obeying};
 
 const YEAR_2200: i64 = 7_258_118_400_000;
 
@@ -195,4 +195,16 @@ fn a_dead_letter_that_fails_again_has_its_headers_replaced() {
     let [first, second] = records(&pipeline.dead_letters).try_into().unwrap();
     assert_eq!(second.header("wasmill.offset"), Some("1"));
     assert_eq!(second.headers.len(), first.headers.len());
+}
+
+#[test]
+fn an_output_is_not_refused_for_a_limit_that_the_broker_has_not_told() {
+    let mut pipeline = Pipeline::on(&Kafka::shared(), 1, &[("max.message.bytes", "3000000")]);
+    let proxy = Proxy::to(&pipeline.kafka);
+    proxy.fail(Api::DescribeConfigs, Fault::Disconnect);
+    pipeline.set("kafka.bootstrap.servers", proxy.bootstrap());
+    pipeline.input.send([obeying(0, "k", "big=2000000")]);
+    assert_eq!(pipeline.run_to_end().count("dead letters"), 0);
+    assert!(proxy.hits() > 0);
+    assert_eq!(pipeline.output.written(), 1);
 }

@@ -74,12 +74,16 @@ fn too_few_in_sync_replicas_is_back_pressure_with_a_named_cause() {
         &[("min.insync.replicas", "2")],
     );
     let mut pipeline = Pipeline::between(&name, input, output);
+    // Creates the group's own topic, which takes all three brokers.
+    pipeline.commits();
+    cluster.stop(3).unwrap();
     let run = pipeline.set("retry.attempts", 1).start();
     pipeline.input.send(numbered(0..100, 10));
     run.wait_until("the end of the input", || pipeline.caught_up());
+    // A broker that is down while a topic is created still gets its replica.
+    assert_eq!(pipeline.dead_letters.replicas(0).len(), 3);
 
     cluster.stop(2).unwrap();
-    cluster.stop(3).unwrap();
     await_in_sync(&pipeline.output, 1);
     pipeline.input.send(numbered(100..200, 10));
     let cause = format!(

@@ -228,3 +228,16 @@ fn a_bad_host_file_is_refused_at_the_start_and_on_a_reload() {
     assert!(!fleet.reload(&host));
     assert_flows(&pipeline, &host);
 }
+
+#[test]
+fn a_control_topic_whose_records_would_expire_is_not_served() {
+    let mut fleet = Fleet::new();
+    let tenant = fleet.add_tenant();
+    let control = fleet.control(&tenant);
+    (fleet.kafka).create_topic(&control.name, 2, &[("cleanup.policy", "compact,delete")]);
+    let host = Run::start(&mut fleet.command());
+    let reason = host.wait_for_log("cannot serve the tenant yet")["reason"].take();
+    assert!(reason.to_string().contains("compact alone"), "{reason}");
+    control.configure(&[("cleanup.policy", "compact")]);
+    host.wait_until("the host to be ready", || host.get("/readyz").0 == 200);
+}
