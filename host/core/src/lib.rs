@@ -29,5 +29,5 @@ pub use config::{BadMap, Batching, Config, Guarantee, OnFailure, Retry};
 pub use ids::{Epoch, LaneKey, Offset, Partition, Position, RunId, Ticket, TopicId};
 pub use machine::{Core, DEPARTURE_DEADLINE, Order, Steered};
 pub use messages::*;
-pub use offset_map::{MapError, OffsetMap};
+pub use offset_map::{MapError, Metadata, OffsetMap, Predecessor};
 pub use status::{Counters, Finish, HoldStatus, Oldest, PartitionStatus, Phase, Status};

@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use crate::{
-    Epoch, LaneKey, MapError, Offset, OffsetMap, Partition, Position, RunId, Ticket, TopicId,
+    Epoch, LaneKey, MapError, Offset, OffsetMap, Partition, Position, Predecessor, RunId, Ticket,
+    TopicId,
 };
 
 /// The types that pass through the core unread.
@@ -258,6 +259,8 @@ pub struct Question {
 /// Something that an operator should hear of.
 pub enum Notice<P: Payload> {
     MapDiscarded(Partition, MapRefusal),
+    /// The partition's commit is another program's, and is understood.
+    TakingOver(Partition, Predecessor),
     /// The broker refused a map as too long, and this is the limit from now on.
     MapLimitLowered(usize),
     /// The log dropped these offsets before they were finished.

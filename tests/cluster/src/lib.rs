@@ -5,6 +5,7 @@
 //! leaves the brokers alone.
 
 mod cluster;
+pub mod drivers;
 mod install;
 mod node;
 mod process;

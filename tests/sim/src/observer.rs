@@ -71,6 +71,7 @@ impl World {
                     _ => "blocked key",
                 }
             }
+            Notice::TakingOver(..) => "imported map",
             Notice::MapLimitLowered(_) => "lowered map limit",
             Notice::Holding => "hold",
             Notice::HoldNeedsOperator => "hold that needs an operator",

@@ -83,6 +83,7 @@ fn show(overview: &Overview, json: bool) {
                 "topic": p.topic, "partition": p.partition, "committed": p.committed,
                 "log_start": p.log_start, "log_end": p.log_end,
                 "map_bytes": p.map_bytes, "map_refused": p.map_refused,
+                "committed_by": p.committed_by,
                 "done": Vec::from_iter(p.done.iter().map(pair)),
                 "holes": Vec::from_iter(p.hole_ranges().map(|hole| pair(&hole))),
             })
@@ -119,9 +120,12 @@ fn show(overview: &Overview, json: bool) {
     show_notes(overview);
 }
 
-/// What is amiss, and does not fit in a row.
+/// What is amiss or unusual, and does not fit in a row.
 pub fn show_notes(overview: &Overview) {
-    let mut notes = Vec::new();
+    let predecessor = overview.partitions.iter().find_map(|p| p.committed_by);
+    let mut notes = Vec::from_iter(predecessor.map(|name| {
+        format!("the group has commits of {name}, which a member takes over as they are shown")
+    }));
     for progress in &overview.partitions {
         let name = progress.name();
         let refused = progress.map_refused.as_ref();

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use super::refusals::{RecordKey, Refusals};
 use crate::offset_map::capacity_bits;
-use crate::{Commit, MapRefusal, Offset, OffsetMap, Position, Start, TopicId};
+use crate::{
+    Commit, MapRefusal, Metadata, Offset, OffsetMap, Position, Predecessor, Start, TopicId,
+};
 
 #[derive(Clone, Debug)]
 pub struct Checkpoint {
@@ -15,10 +17,15 @@ pub struct Checkpoint {
 
 impl Checkpoint {
     /// The commit for it. A map that is too long loses its highest ranges, which then run again
-    /// after a crash. Only a lowered limit leads there: no record starts that could outgrow it.
+    /// after a crash. Only a lowered limit or an imported map leads there: no record starts that
+    /// could outgrow it.
     pub fn into_commit(mut self, map_limit: usize) -> Commit {
         let committed = self.position.offset;
         let metadata = capacity_bits(map_limit).map(|bits| {
+            let whole = self.map.encode_within(committed, map_limit);
+            if whole.len() <= map_limit {
+                return whole.into_bytes();
+            }
             self.map.shorten(committed, bits);
             self.map.encode(committed).into_bytes()
         });
@@ -33,7 +40,8 @@ impl Checkpoint {
     pub fn into_exact_commit(mut self, map_limit: usize, records_end: Offset) -> Commit {
         self.map.cut(records_end);
         let has_map = capacity_bits(map_limit).is_some() || !self.map.done.is_empty();
-        let metadata = has_map.then(|| self.map.encode(self.position.offset).into_bytes());
+        let encode = || self.map.encode_within(self.position.offset, map_limit);
+        let metadata = has_map.then(|| encode().into_bytes());
         Commit {
             position: self.position,
             metadata: metadata.unwrap_or_default(),
@@ -61,6 +69,9 @@ pub struct Legacy<F> {
 pub struct Resumption<F> {
     /// `None` is the log's start.
     pub checkpoint: Option<Checkpoint>,
+    /// These two are from the stored commit's [`Metadata`].
+    pub reach: Option<Offset>,
+    pub written_by: Option<Predecessor>,
     pub attempts: Attempts,
     pub refusals: Refusals<F>,
     pub refusal: Option<MapRefusal>,
@@ -81,30 +92,62 @@ impl<F> Default for Legacy<F> {
 
 impl<F> Legacy<F> {
     pub fn resume(mut self, start: &Start) -> Resumption<F> {
-        let (mut checkpoint, mut refusal) = read(start);
+        let mut from = Resumption::read(start);
         let is_own = self.own_commits.iter().any(|own| same(own, &start.commit));
         if self.topic.contradicts(start.topic) {
             // Our own commit was made for the topic that is gone, even if it has no topic id.
             if is_own {
-                (checkpoint, refusal) = (None, Some(MapRefusal::OtherTopic));
+                from = Resumption::at(None, Some(MapRefusal::OtherTopic));
             }
             self = Self::default();
         }
         if is_own && self.uncommitted.is_some() {
-            (checkpoint, refusal) = (self.uncommitted, None);
+            from = Resumption::at(self.uncommitted, None);
         }
         // Another member's commit may speak of the records that were written since.
-        if is_own && let (Some(end), Some(checkpoint)) = (self.truncated_at, &mut checkpoint) {
+        if is_own && let (Some(end), Some(checkpoint)) = (self.truncated_at, &mut from.checkpoint) {
             checkpoint.map.cut(end);
+            from.reach = None;
             if checkpoint.position.offset >= end {
                 checkpoint.position = Position::at(end);
             }
         }
         Resumption {
-            checkpoint,
             attempts: self.attempts,
             refusals: self.refusals,
+            ..from
+        }
+    }
+}
+
+impl<F> Resumption<F> {
+    fn at(checkpoint: Option<Checkpoint>, refusal: Option<MapRefusal>) -> Self {
+        Self {
+            checkpoint,
+            reach: None,
+            written_by: None,
+            attempts: Attempts::new(),
+            refusals: Refusals::default(),
             refusal,
+        }
+    }
+
+    fn read(start: &Start) -> Self {
+        let Some(commit) = &start.commit else {
+            return Self::at(None, None);
+        };
+        let position = commit.position;
+        let checkpoint = |map| Some(Checkpoint { position, map });
+        match Metadata::of(commit) {
+            Ok(found) if found.map.topic.contradicts(start.topic) => {
+                Self::at(None, Some(MapRefusal::OtherTopic))
+            }
+            Ok(found) => Self {
+                reach: found.reach,
+                written_by: found.written_by,
+                ..Self::at(checkpoint(found.map), None)
+            },
+            Err(error) => Self::at(checkpoint(OffsetMap::default()), Some(error.into())),
         }
     }
 }
@@ -115,20 +158,4 @@ fn same(a: &Option<Commit>, b: &Option<Commit>) -> bool {
         (commit.position.offset, &commit.metadata)
     }
     a.as_ref().map(stored) == b.as_ref().map(stored)
-}
-
-fn read(start: &Start) -> (Option<Checkpoint>, Option<MapRefusal>) {
-    let Some(Commit { position, metadata }) = &start.commit else {
-        return (None, None);
-    };
-    let (map, refusal) = match OffsetMap::decode(metadata, position.offset) {
-        Ok(map) if map.topic.contradicts(start.topic) => {
-            return (None, Some(MapRefusal::OtherTopic));
-        }
-        Ok(map) => (map, None),
-        Err(_) if metadata.is_empty() => (OffsetMap::default(), None),
-        Err(error) => (OffsetMap::default(), Some(error.into())),
-    };
-    let position = *position;
-    (Some(Checkpoint { position, map }), refusal)
 }

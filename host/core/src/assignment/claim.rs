@@ -10,15 +10,17 @@ pub struct Claim {
     /// What it calls done, less the ranges that the assignment has passed.
     done: VecDeque<Range<Offset>>,
     leader_epoch: Option<i32>,
-    confirmed: bool,
+    /// Where the offsets that it speaks of end, until the log has been seen to reach that far.
+    unproven: Option<Offset>,
 }
 
 impl Claim {
-    pub fn new(map: OffsetMap) -> Self {
+    /// `reach` counts where it lies past the done ranges.
+    pub fn new(map: OffsetMap, reach: Option<Offset>) -> Self {
         Self {
+            unproven: reach.max(map.done.last().map(|last| last.end)),
             done: map.done.into(),
             leader_epoch: map.leader_epoch,
-            confirmed: false,
         }
     }
 
@@ -35,12 +37,16 @@ impl Claim {
     /// Until this is false, nothing may be skipped, started or committed.
     #[inline]
     pub fn in_doubt(&self) -> bool {
-        !self.confirmed && !self.done.is_empty()
+        self.unproven.is_some()
+    }
+
+    pub fn unproven(&self) -> Option<Offset> {
+        self.unproven
     }
 
     /// Confirms the claim if the log reaches as far as it does.
     pub fn hold_against(&mut self, log_end: Offset) {
-        self.confirmed |= self.end().is_none_or(|end| end <= log_end);
+        self.unproven.take_if(|end| *end <= log_end);
     }
 
     /// Leader epochs never fall along a log. So a record within the claim that is newer than its
@@ -59,6 +65,7 @@ impl Claim {
         };
         map.cut(offset);
         self.done = map.done.into();
+        self.unproven = self.unproven.and(self.end());
     }
 
     /// Moves over `gap`, where the log has no records. Returns those of its offsets that the claim

@@ -141,6 +141,7 @@ impl<P: Payload> Assignment<P> {
                     .checkpoint
                     .map(|from| from.map)
                     .unwrap_or_default(),
+                resumption.reach,
             ),
             retracting: false,
             queue: VecDeque::new(),

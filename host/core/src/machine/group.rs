@@ -110,6 +110,9 @@ impl<P: Payload> Core<P> {
         let legacy = self.group.legacies.remove(partition).unwrap_or_default();
         let mut resumption = legacy.resume(&start);
         let refusal = resumption.refusal.take();
+        if let Some(predecessor) = resumption.written_by {
+            self.report(Notice::TakingOver(partition.clone(), predecessor));
+        }
         self.assignments
             .insert(epoch, Assignment::new(partition.clone(), start, resumption));
         let stateful = self.config.stateful;

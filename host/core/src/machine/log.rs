@@ -58,11 +58,7 @@ impl<P: Payload> Core<P> {
         }
         let log_end = log.offsets.end;
         assignment.claim.hold_against(log_end);
-        if let Some(claimed) = assignment
-            .claim
-            .end()
-            .filter(|_| assignment.claim.in_doubt())
-        {
+        if let Some(claimed) = assignment.claim.unproven() {
             self.refuse_map(epoch, 0, MapRefusal::BeyondLogEnd { claimed, log_end });
         }
         if self.assignment(epoch).fetching == Fetching::Refused {

@@ -5,20 +5,27 @@
 
 pub(crate) mod bound;
 mod codes;
+mod metadata;
+mod packing;
+mod parallel_consumer;
 #[cfg(test)]
 mod tests;
 
-use std::io;
 use std::ops::Range;
+use std::{cmp, io};
 
 use bitstream_io::{BigEndian, BitRead, BitReader, BitWrite, BitWriter};
 
 use crate::{Offset, TopicId};
 use codes::Order;
+pub use metadata::{Metadata, Predecessor};
+use packing::{MOST_BYTES, MOST_RANGES, Runs, pack, unpack};
 
 /// Outside Base64, so that consumers which keep Base64 there ignore our maps.
 const MARK: u8 = b'~';
-const VERSION: u8 = b'1';
+/// The versions. The second is the first with its body in a Zstandard frame.
+const PLAIN: u8 = b'1';
+const PACKED: u8 = b'2';
 /// Checksum, topic id and leader epoch.
 const HEADER_BYTES: usize = 4 + 16 + 4;
 /// The bit that picks the encoding, and the two orders of the run codes.
@@ -41,6 +48,8 @@ pub enum MapError {
     Newer,
     #[error("it is damaged, or was made for another offset")]
     Damaged,
+    #[error("it unpacks to more than {MOST_BYTES} bytes or {MOST_RANGES} ranges")]
+    TooLarge,
 }
 
 impl From<io::Error> for MapError {
@@ -57,21 +66,39 @@ pub(crate) fn capacity_bits(limit: usize) -> Option<u64> {
 
 impl OffsetMap {
     pub fn encode(&self, committed: Offset) -> String {
+        self.encode_within(committed, usize::MAX)
+    }
+
+    /// Packs a map that would be longer than `limit`, if that shortens it. The result may still be
+    /// too long. An imported map needs this: its writer packed it, and so had room for more.
+    pub fn encode_within(&self, committed: Offset, limit: usize) -> String {
+        let mut body = Vec::new();
+        write_body(&mut body, &self.done, committed).expect("a Vec takes any bytes");
+        let plain = self.wrap(PLAIN, &body, committed);
+        if plain.len() <= limit || body.len() > MOST_BYTES || self.done.len() > MOST_RANGES {
+            return plain;
+        }
+        let packed = self.wrap(PACKED, &pack(&body), committed);
+        cmp::min_by_key(plain, packed, String::len)
+    }
+
+    fn wrap(&self, version: u8, body: &[u8], committed: Offset) -> String {
         let mut bytes = vec![0; 4];
         bytes.extend(self.topic.0);
         bytes.extend(self.leader_epoch.unwrap_or(-1).to_be_bytes());
-        write_body(&mut bytes, &self.done, committed).expect("a Vec takes any bytes");
+        bytes.extend(body);
         bytes.resize(bytes.len().next_multiple_of(4), 0);
-        let checksum = checksum(committed, &bytes[4..]);
+        let checksum = checksum(version, committed, &bytes[4..]);
         bytes[..4].copy_from_slice(&checksum);
-        format!("{}{}{}", MARK as char, VERSION as char, z85::encode(bytes))
+        format!("{}{}{}", MARK as char, version as char, z85::encode(bytes))
     }
 
-    /// Takes time and memory by the length of `metadata`, whatever offsets it claims.
+    /// Reads our own maps; [`Metadata::of`] reads others too. Takes time and memory by the unpacked
+    /// length of `metadata`, whatever offsets it claims.
     pub fn decode(metadata: &[u8], committed: Offset) -> Result<Self, MapError> {
-        let text = match metadata {
-            [MARK, VERSION, text @ ..] => text,
-            [MARK, b'2'..=b'9', ..] => return Err(MapError::Newer),
+        let (version, text) = match metadata {
+            [MARK, version @ (PLAIN | PACKED), text @ ..] => (*version, text),
+            [MARK, b'3'..=b'9', ..] => return Err(MapError::Newer),
             [MARK] => return Err(MapError::Damaged),
             _ => return Err(MapError::Foreign),
         };
@@ -82,13 +109,16 @@ impl OffsetMap {
         }
         let bytes = z85::decode(text).map_err(|_| MapError::Damaged)?;
         let (stated, rest) = bytes.split_first_chunk().ok_or(MapError::Damaged)?;
-        if *stated != checksum(committed, rest) {
+        if *stated != checksum(version, committed, rest) {
             return Err(MapError::Damaged);
         }
         let (topic, rest) = rest.split_first_chunk().ok_or(MapError::Damaged)?;
         let (leader_epoch, body) = rest.split_first_chunk().ok_or(MapError::Damaged)?;
         Ok(Self {
-            done: read_body(body, committed)?,
+            done: match version {
+                PACKED => read_body(&unpack(body)?, committed)?,
+                _ => read_body(body, committed)?,
+            },
             topic: TopicId(*topic),
             leader_epoch: Some(i32::from_be_bytes(*leader_epoch)).filter(|epoch| *epoch >= 0),
         })
@@ -118,8 +148,12 @@ impl OffsetMap {
 }
 
 /// Covers the committed offset too, so a map that a tool carried over to another offset is void.
-fn checksum(committed: Offset, bytes: &[u8]) -> [u8; 4] {
+fn checksum(version: u8, committed: Offset, bytes: &[u8]) -> [u8; 4] {
     let mut crc = crc32fast::Hasher::new();
+    // Or one changed digit would have a frame read as a body.
+    if version != PLAIN {
+        crc.update(&[version]);
+    }
     crc.update(&committed.to_be_bytes());
     crc.update(bytes);
     crc.finalize().to_be_bytes()
@@ -176,29 +210,19 @@ fn write_body(out: &mut Vec<u8>, done: &[Range<Offset>], committed: Offset) -> i
 
 fn read_body(body: &[u8], committed: Offset) -> Result<Vec<Range<Offset>>, MapError> {
     let mut bits = BitReader::endian(body, BigEndian);
-    let mut done: Vec<Range<Offset>> = Vec::new();
-    let past =
-        |offset: Offset, length| offset.checked_add_unsigned(length).ok_or(MapError::Damaged);
+    let mut runs = Runs::starting_at(committed);
     if bits.read_bit()? {
         let hole_order = Order(bits.read_var(Order::BITS)?);
         let done_order = Order(bits.read_var(Order::BITS)?);
-        let mut end = committed - 1;
+        runs.end -= 1;
         while let Some(hole) = hole_order.read(&mut bits)? {
-            let start = past(end, hole)?;
-            end = past(start, done_order.read(&mut bits)?.ok_or(MapError::Damaged)?)?;
-            done.push(start..end);
+            runs.push(hole, false)?;
+            runs.push(done_order.read(&mut bits)?.ok_or(MapError::Damaged)?, true)?;
         }
     } else {
-        let mut offset = committed;
         while let Ok(is_done) = bits.read_bit() {
-            let next = past(offset, 1)?;
-            match done.last_mut() {
-                Some(last) if is_done && last.end == offset => last.end = next,
-                _ if is_done => done.push(offset..next),
-                _ => {}
-            }
-            offset = next;
+            runs.push(1, is_done)?;
         }
     }
-    Ok(done)
+    Ok(runs.done)
 }

@@ -37,6 +37,16 @@ proptest! {
     }
 
     #[test]
+    fn a_map_is_packed_only_if_it_would_not_fit(runs in runs(), repeats in 1..40usize) {
+        let map = map_of(5, &runs[..runs.len().min(4)].repeat(repeats));
+        let plain = map.encode(5);
+        prop_assert_eq!(&map.encode_within(5, plain.len()), &plain);
+        let packed = map.encode_within(5, plain.len() - 1);
+        prop_assert!(packed == plain || packed.len() < plain.len());
+        prop_assert_eq!(OffsetMap::decode(packed.as_bytes(), 5), Ok(map));
+    }
+
+    #[test]
     fn a_damaged_or_moved_map_is_refused(runs in runs(), at: prop::sample::Index, flip in 1u8..) {
         let text = map_of(5, &runs).encode(5).into_bytes();
         let at = at.index(text.len());
@@ -74,9 +84,9 @@ proptest! {
 #[test]
 fn metadata_of_other_programs_and_versions_is_told_apart() {
     let error = |metadata: &[u8]| OffsetMap::decode(metadata, 0).unwrap_err();
-    assert_eq!(error(b"bAAEAA=="), MapError::Foreign);
+    assert_eq!(error(b"bm90ZXM/"), MapError::Foreign);
     assert_eq!(error(b"\xff\x00\xfe"), MapError::Foreign);
-    assert_eq!(error(b"~2anything"), MapError::Newer);
+    assert_eq!(error(b"~3anything"), MapError::Newer);
     assert_eq!(error(b"~1#####"), MapError::Damaged);
 }
 
@@ -114,4 +124,16 @@ fn golden_samples_of_version_1_open_whole() {
             Ok(map_of(1000, runs))
         );
     }
+}
+
+#[test]
+fn the_golden_sample_of_version_2_opens_whole_and_under_no_other_version() {
+    let text = "~28ORu}fFLssg=mfIi5$zRv}od.00007d77-b060uo06peX";
+    let map = map_of(1000, &[(2, 3), (1, 2)].repeat(5000));
+    assert!(OffsetMap::decode(text.as_bytes(), 1000) == Ok(map));
+    let relabelled = text.replacen("~2", "~1", 1);
+    assert_eq!(
+        OffsetMap::decode(relabelled.as_bytes(), 1000),
+        Err(MapError::Damaged)
+    );
 }

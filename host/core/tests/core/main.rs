@@ -4,6 +4,7 @@ mod batches;
 mod budgets;
 mod failures;
 mod holds;
+mod imports;
 mod logs;
 mod maps;
 mod ordering;

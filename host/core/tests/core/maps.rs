@@ -18,7 +18,7 @@ fn map(committed: Offset, done: Range<Offset>) -> Vec<u8> {
 }
 
 /// A hundred records with this commit, not granted yet.
-fn planted(config: Config, committed: Offset, metadata: Vec<u8>) -> Rig {
+pub fn planted(config: Config, committed: Offset, metadata: Vec<u8>) -> Rig {
     let mut rig = Rig::new(config);
     rig.write(0, &"-".repeat(100));
     rig.log().commit = Some(Commit {
@@ -121,11 +121,11 @@ fn an_unknown_log_end_refuses_nothing_and_skips_nothing() {
 fn unreadable_metadata_gives_one_warning_and_resumes_at_the_commit() {
     let whole = map(40, 41..90);
     for (metadata, error) in [
-        (b"bAAEAA==".to_vec(), MapError::Foreign),
+        (b"bm90ZXM/".to_vec(), MapError::Foreign),
         (b"\xff\x00\xfe".to_vec(), MapError::Foreign),
         (whole[..whole.len() - 5].to_vec(), MapError::Damaged),
         (map(39, 41..90), MapError::Damaged),
-        (b"~2later".to_vec(), MapError::Newer),
+        (b"~3later".to_vec(), MapError::Newer),
     ] {
         let mut rig = planted(Config::default(), 40, metadata);
         rig.grant(&[0]);

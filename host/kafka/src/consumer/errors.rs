@@ -16,13 +16,21 @@ pub fn divergence(text: &str) -> Option<Offset> {
 }
 
 pub fn trouble(client: &Client, error: Error) -> Result<GroupEvent> {
-    if let Some(fatal) = client.fatal_error() {
+    let fatal = client.fatal_error();
+    let cause = fatal.as_ref().unwrap_or(&error);
+    // The second is what KIP-848 answers for a group that it cannot convert.
+    if let (Code::InconsistentGroupProtocol, _) | (Code::GroupIdNotFound, Some(_)) =
+        (cause.code, &fatal)
+    {
+        bail!(
+            "cannot join the consumer group: it has live members with another protocol or assignor, such as Kafka Streams'. Stop them all, and start again once the group is empty: one that does not leave as it stops is a member until its session times out. Or choose another [input] group ({cause})"
+        );
+    }
+    if let Some(fatal) = fatal {
         bail!("the consumer cannot go on: {fatal}");
     }
     match error.code {
-        Code::GroupAuthorizationFailed
-        | Code::InconsistentGroupProtocol
-        | Code::InvalidSessionTimeout => {
+        Code::GroupAuthorizationFailed | Code::InvalidSessionTimeout => {
             bail!("cannot join the consumer group: {error}")
         }
         // The client goes on with the next batch, and the skipped records would count as a gap.

@@ -29,6 +29,9 @@ impl Driver {
                 "the offset map of {partition} is refused: {reason}. To resume at the committed offset, which may repeat finished records, set [input] bad-map to \"discard\""
             )),
             Notice::MapDiscarded(partition, reason) => warn_of!(partition, %reason, "offset map discarded"),
+            Notice::TakingOver(partition, from) => {
+                info!(topic = &*partition.topic, partition = partition.index, %from, "taking over");
+            }
             Notice::MapLimitLowered(limit) => warn!(
                 limit,
                 "the broker refused an offset map as too long; set [processing] offset-map-limit to its offset.metadata.max.bytes"

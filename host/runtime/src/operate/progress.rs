@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde::Serialize;
-use wasmill_core::{Commit, Log, MapRefusal, Offset, OffsetMap, Partition};
+use wasmill_core::{Commit, Log, MapRefusal, Metadata, Offset, Partition, Predecessor};
 use wasmill_kafka::{Admin, Reader};
 
 use super::{Operator, read};
@@ -47,6 +47,8 @@ pub struct Progress {
     pub map_bytes: usize,
     /// Why a member would not believe the map.
     pub map_refused: Option<String>,
+    /// The program that made the commit, if its metadata names another than wasmill.
+    pub committed_by: Option<Predecessor>,
     /// What is done beyond the committed offset.
     #[serde(skip)]
     pub done: Vec<Range<Offset>>,
@@ -144,8 +146,11 @@ impl Progress {
     ) -> Self {
         let Range { start: first, end } = log.offsets;
         let committed = commit.map(|commit| commit.position.offset);
-        let (mut done, refusal) = match commit.map(|commit| believe(commit, log)).transpose() {
-            Ok(done) => (done.unwrap_or_default(), None),
+        let metadata = commit.map_or(Ok(Metadata::default()), Metadata::of);
+        let committed_by = metadata.as_ref().ok().and_then(|found| found.written_by);
+        let believed = (metadata.map_err(MapRefusal::from)).and_then(|found| believe(found, log));
+        let (mut done, refusal) = match believed {
+            Ok(done) => (done, None),
             Err(refusal) => (Vec::new(), Some(refusal)),
         };
         let from = committed.filter(|_| refusal != Some(MapRefusal::OtherTopic));
@@ -171,6 +176,7 @@ impl Progress {
             oldest_timestamp_ms: None,
             map_bytes: commit.map_or(0, |commit| commit.metadata.len()),
             map_refused: refusal.map(|refusal| refusal.to_string()),
+            committed_by,
             done,
         }
     }
@@ -193,16 +199,12 @@ impl Progress {
     }
 }
 
-/// What the commit's map calls done, if the log bears it out as far as its ends and id show.
-fn believe(commit: &Commit, log: &Log) -> Result<Vec<Range<Offset>>, MapRefusal> {
-    if commit.metadata.is_empty() {
-        return Ok(Vec::new());
-    }
-    let map = OffsetMap::decode(&commit.metadata, commit.position.offset)?;
+/// What the metadata calls done, if the log bears it out as far as its ends and id show.
+fn believe(metadata: Metadata, log: &Log) -> Result<Vec<Range<Offset>>, MapRefusal> {
     let log_end = log.offsets.end;
-    match map.done.last().map(|last| last.end) {
-        _ if map.topic.contradicts(log.topic) => Err(MapRefusal::OtherTopic),
+    match metadata.reach {
+        _ if metadata.map.topic.contradicts(log.topic) => Err(MapRefusal::OtherTopic),
         Some(claimed) if claimed > log_end => Err(MapRefusal::BeyondLogEnd { claimed, log_end }),
-        _ => Ok(map.done),
+        _ => Ok(metadata.map.done),
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
-use wasmill_cluster::tools::output;
+use wasmill_cluster::drivers::compile_java;
 
 use super::{Stage, System, Tuning, built};
 use crate::job::Job;
@@ -129,19 +129,8 @@ pub fn build() -> Result<PathBuf> {
     let files = [&SHARED[..], &["Parallel.java", "Streams.java", "pom.xml"]].concat();
     built("jvm", &files, |dir| {
         for class in ["Parallel", "Streams"] {
-            output(Command::new("mvn").current_dir(dir).args([
-                "--batch-mode",
-                "--quiet",
-                "org.apache.maven.plugins:maven-dependency-plugin:2.8:copy-dependencies",
-                &format!("-P{class}"),
-                &format!("-DoutputDirectory={class}"),
-            ]))?;
-            let mut javac = Command::new("javac");
-            // The two lints that are off judge the peers' jars, not these sources.
-            (javac.args(["-Xlint:all,-classfile,-path", "-Werror", "-proc:none"]))
-                .args(["-cp", &format!("{class}/*"), "-d", class])
-                .arg(format!("{class}.java"));
-            output(javac.args(SHARED).current_dir(dir))?;
+            let own = format!("{class}.java");
+            compile_java(dir, class, &[&SHARED[..], &[own.as_str()]].concat())?;
         }
         Ok(())
     })

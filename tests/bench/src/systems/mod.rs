@@ -5,14 +5,12 @@ mod jvm;
 mod relay;
 mod wasmill;
 
-use std::fs;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
 use serde_json::Value;
-use wasmill_cluster::tools::cached;
+use wasmill_cluster::drivers;
 use wasmill_e2e::Pipeline;
 
 pub use self::bento::BENTO;
@@ -81,15 +79,6 @@ fn sources(peer: &str) -> PathBuf {
 
 /// A folder in the user's cache with a copy of these sources, and what `make` made of them.
 fn built(peer: &str, files: &[&str], make: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
-    let mut hasher = DefaultHasher::new();
-    for file in files {
-        fs::read(sources(peer).join(file))?.hash(&mut hasher);
-    }
-    cached(&format!("bench-{peer}-{:016x}", hasher.finish()), |dir| {
-        eprintln!("Building the driver for {peer} in {}", dir.display());
-        for file in files {
-            fs::copy(sources(peer).join(file), dir.join(file))?;
-        }
-        make(dir)
-    })
+    let files = Vec::from_iter(files.iter().map(|file| sources(peer).join(file)));
+    drivers::built(&format!("bench-{peer}"), &files, make)
 }

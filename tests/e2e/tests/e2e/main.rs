@@ -19,6 +19,7 @@ mod harness;
 mod idempotency;
 mod maps;
 mod memory;
+mod moving;
 mod operating;
 mod outages;
 mod rebalances;

@@ -116,11 +116,11 @@ fn a_map_that_claims_more_than_the_log_holds_is_discarded() {
 #[test]
 fn metadata_that_is_no_readable_map_is_discarded() {
     let map = claiming(11..110);
-    assert_discarded("bgAKAAU=", "another program");
+    assert_discarded("bm90ZXM/", "another program");
     assert_discarded([0xff, 0, 0xfe, b'\n', 0x80], "another program");
     assert_discarded(&map[..map.len() - 5], "damaged");
     assert_discarded(&map[..map.len() - 2], "damaged");
-    assert_discarded(map.replacen("~1", "~2", 1), "newer");
+    assert_discarded(map.replacen("~1", "~3", 1), "newer");
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn a_bad_map_can_stop_the_pipeline_instead_and_is_left_as_it_was() {
 
 #[test]
 fn exactly_once_stops_for_a_map_that_may_name_finished_records_and_for_no_other() {
-    let newer = claiming(11..20).replacen("~1", "~2", 1);
+    let newer = claiming(11..20).replacen("~1", "~3", 1);
     for metadata in [claiming(11..111), newer] {
         let mut pipeline = planted(metadata);
         pipeline.use_transactions();

@@ -28,7 +28,7 @@ fn attempt(pipeline: &Pipeline, line: &str) -> Exit {
 
 /// The output of a command that must succeed.
 #[track_caller]
-fn said(pipeline: &Pipeline, line: &str) -> String {
+pub fn said(pipeline: &Pipeline, line: &str) -> String {
     attempt(pipeline, line).assert_success().stdout.clone()
 }
 
@@ -42,12 +42,12 @@ fn objects(pipeline: &Pipeline, line: &str) -> Vec<Value> {
 }
 
 #[track_caller]
-fn object(pipeline: &Pipeline, line: &str) -> Value {
+pub fn object(pipeline: &Pipeline, line: &str) -> Value {
     objects(pipeline, line).remove(0)
 }
 
 #[track_caller]
-fn assert_says(text: &str, parts: &[&str]) {
+pub fn assert_says(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "{part:?} is not in:\n{text}");
     }
