@@ -12,11 +12,11 @@ export const files = {
       return readToEnd(stream, "io");
     }),
 
-  /** The file must be UTF-8. A byte-order mark is left out. */
+  /** The file must be UTF-8. A byte-order mark is left out, and CRLF becomes LF. */
   readText(path: string): string {
     const bytes = files.read(path);
     try {
-      return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+      return new TextDecoder("utf-8", { fatal: true }).decode(bytes).replaceAll("\r\n", "\n");
     } catch {
       throw new Error(`cannot read ${path}: it is not UTF-8`);
     }

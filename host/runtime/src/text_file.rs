@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 
 /// Reads UTF-8 text, and no further than the limit. Errors call the file `what`.
 pub fn read_text(what: &str, path: &Path, max_mebibytes: u64) -> Result<String> {
@@ -17,9 +17,13 @@ pub fn read_text(what: &str, path: &Path, max_mebibytes: u64) -> Result<String> 
         bytes.len() as u64 <= max_bytes,
         "{what} {name} is larger than the limit of {max_mebibytes} MiB"
     );
-    String::from_utf8(bytes).map_err(|error| {
-        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        let line = valid.split(|&byte| byte == b'\n').count();
-        anyhow!("{what} {name} is not UTF-8 text at line {line}; save it as UTF-8")
-    })
+    // UTF-16 without its mark can pass for UTF-8, but for its zero bytes.
+    let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    let valid = valid.split('\0').next().unwrap_or_default();
+    ensure!(
+        valid.len() == bytes.len(),
+        "{what} {name} is not UTF-8 text at line {}; save it as UTF-8",
+        valid.split('\n').count()
+    );
+    Ok(valid.to_owned())
 }

@@ -17,6 +17,7 @@ use anyhow::{Context, Result, ensure};
 
 pub use crate::language::Language;
 use crate::project::Project;
+pub use crate::project::name_from;
 
 /// The file that [`build`] writes in a project's folder.
 pub const COMPONENT: &str = "handler.wasm";
@@ -42,7 +43,10 @@ pub fn create(dir: &Path, language: Language) -> Result<()> {
 pub fn build(dir: &Path) -> Result<PathBuf> {
     let project = Project::open(dir)?;
     project.write_sdk()?;
-    let component = recipes::build(&project)?;
+    let component = recipes::build(&project).map_err(|error| match project.misencoded() {
+        Some(advice) => error.context(advice),
+        None => error,
+    })?;
     // By renaming, so that a running pipeline never reloads half a file.
     let staged = project.work("staged.wasm");
     let path = dir.join(COMPONENT);

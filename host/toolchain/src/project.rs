@@ -106,6 +106,22 @@ impl Project {
         files.sort();
         Ok(files)
     }
+
+    /// Advice on a source that an editor has saved in a form that its compiler cannot read, which
+    /// few compilers say in so many words.
+    pub fn misencoded(&self) -> Option<String> {
+        self.sources().ok()?.iter().find_map(|path| {
+            let name = path.strip_prefix(&self.dir).ok()?.to_str()?;
+            let fault = match (name, &fs::read(path).ok()?[..]) {
+                // pip reads any of them.
+                ("requirements.txt", _) => return None,
+                (_, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => "is UTF-16; save it as UTF-8",
+                ("go.mod", [0xef, 0xbb, 0xbf, ..]) => "has a byte-order mark; save it without one",
+                _ => return None,
+            };
+            Some(format!("{name} {fault}"))
+        })
+    }
 }
 
 pub fn languages_in(dir: &Path) -> impl Iterator<Item = Language> {
@@ -113,7 +129,7 @@ pub fn languages_in(dir: &Path) -> impl Iterator<Item = Language> {
 }
 
 /// A name that suits a pipeline, a topic, a crate and a Go module alike.
-fn name_from(dir: &Path) -> String {
+pub fn name_from(dir: &Path) -> String {
     let folder = dir.file_name().unwrap_or_default().to_string_lossy();
     let words: Vec<_> = (folder.split(|c: char| !c.is_ascii_alphanumeric()))
         .filter(|word| !word.is_empty())

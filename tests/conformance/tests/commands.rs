@@ -135,6 +135,24 @@ fn a_failed_build_says_why_and_keeps_the_last_component() {
 }
 
 #[test]
+fn a_source_that_its_compiler_cannot_decode_is_named() {
+    for (language, file, mark, advice) in [
+        ("js", "handler.js", &b"\xff\xfe"[..], "handler.js is UTF-16"),
+        (
+            "go",
+            "go.mod",
+            b"\xef\xbb\xbf",
+            "go.mod has a byte-order mark",
+        ),
+    ] {
+        let dir = project(language);
+        let path = dir.path().join(file);
+        fs::write(&path, [mark, &fs::read(&path).unwrap()].concat()).unwrap();
+        fails(&mut build(dir.path()), advice);
+    }
+}
+
+#[test]
 fn a_python_project_may_have_packages_and_late_imports() {
     let dir = project("python");
     let handler = "\

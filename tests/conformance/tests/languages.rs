@@ -99,6 +99,35 @@ fn an_uncaught_exception_reaches_the_dead_letter_and_the_log_with_its_line(langu
     assert!(exit.stderr.lines().any(tells), "no {place} in the log");
 }
 
+fn state_outlasts_a_restart_on_another_disk_and_a_failed_call(language: Language) {
+    let mut pipeline = Pipeline::new(1);
+    pipeline.use_counter();
+    pipeline.set("component", component(language, "records").to_str());
+    let writes = [
+        obeying(7, "a", "set"),
+        obeying(8, "b", "set"),
+        obeying(0, "b", "delete"),
+    ];
+    pipeline.input.send(writes);
+    pipeline.input.send([obeying(9, "a", "set-and-reject")]);
+    pipeline.run_to_end();
+
+    fs::remove_dir_all(pipeline.state_dir()).unwrap();
+    (pipeline.input).send([obeying(0, "a", "get"), obeying(0, "b", "get")]);
+    pipeline.run_to_end();
+
+    let outputs = pipeline.output.read();
+    let values = |key: &str| {
+        let own = outputs
+            .iter()
+            .filter(|output| output.key.as_deref() == Some(key.as_bytes()));
+        Vec::from_iter(own.map(|output| output.text()))
+    };
+    assert_eq!(values("a"), [Some("7"), Some("7")]);
+    assert_eq!(values("b"), [Some("8"), None, None]);
+    assert_eq!(pipeline.dead_letters.read().len(), 1);
+}
+
 fn logs_and_prints_with_the_record(language: Language) {
     let log = run_cases(language, "records", "report");
     for (level, text) in [("WARN", "logged"), ("INFO", "printed")] {
@@ -168,6 +197,7 @@ in_every_language! {
         records_meet_the_cases,
         batches_meet_the_cases,
         an_uncaught_exception_reaches_the_dead_letter_and_the_log_with_its_line,
+        state_outlasts_a_restart_on_another_disk_and_a_failed_call,
         logs_and_prints_with_the_record,
     ]
     async [

@@ -5,7 +5,7 @@ use std::fmt;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use serde::Deserialize;
 use toml::{Table, Value};
 
@@ -141,18 +141,13 @@ impl TryFrom<Value> for Secret {
 
 impl Secret {
     pub fn resolve(&self) -> anyhow::Result<String> {
-        match self {
+        let text = match self {
             Self::Env(name) => std::env::var(name)
-                .map_err(|_| anyhow!("the environment variable {name} is not set")),
-            Self::File(path) => {
-                let text =
-                    std::fs::read_to_string(path).with_context(|| path.display().to_string())?;
-                // What an editor adds is not part of the secret.
-                Ok(text
-                    .trim_start_matches('\u{feff}')
-                    .trim_end_matches(['\r', '\n'])
-                    .to_owned())
-            }
-        }
+                .map_err(|_| anyhow!("the environment variable {name} is not set"))?,
+            Self::File(path) => crate::read_text("the file", path, 1)?,
+        };
+        // What an editor or `echo` adds is not part of the secret.
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        Ok(text.trim_matches(['\r', '\n']).to_owned())
     }
 }

@@ -106,7 +106,8 @@ async fn a_large_body_arrives_whole_unless_it_is_over_the_memory_limit() {
 async fn https_works_only_with_a_certificate_that_is_trusted() {
     let (trusted, other) = (Server::start("https").await, Server::start("https").await);
     let authority = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&authority, &trusted.certificate).unwrap();
+    let from_windows = format!("\u{feff}{}", trusted.certificate.replace('\n', "\r\n"));
+    std::fs::write(&authority, from_windows).unwrap();
     let probe = client_of(&trusted, |s| {
         s.grants.http.push(other.url.parse().unwrap());
         s.grants.http_ca = Some(authority.path().into());

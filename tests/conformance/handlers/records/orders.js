@@ -72,7 +72,7 @@ export function obey(record, otherwise) {
     case "library":
       return replace(kebabCase(record.text() ?? ""));
     case "read":
-      return replace(files.readText("/data/note.txt"));
+      return replace(files.readText(record.text() ?? "/data/note.txt"));
     case "open":
       return replace(files.read(record.text() ?? ""));
     case "list":

@@ -35,6 +35,26 @@ fn serve(statuses: &'static [u16]) -> (String, JoinHandle<Vec<Instant>>) {
 }
 
 #[test]
+fn a_secret_s_file_reads_the_same_from_any_editor_or_is_refused() {
+    let pipeline = probing();
+    let secrets = "\n[secrets]\ntoken = { file = \"my token\" }\n";
+    let file = |name| pipeline.dir().join(name);
+    std::fs::write(file("wasmill.toml"), pipeline.manifest_text() + secrets).unwrap();
+    let run_with = |bytes: &[u8]| {
+        std::fs::write(file("my token"), bytes).unwrap();
+        let mut command = wasmill_e2e::wasmill();
+        Run::start(command.args(["run", "--until-end"]).arg(pipeline.dir())).wait()
+    };
+    for utf16 in [&b"\xff\xfea\0b\0"[..], b"a\0b\0"] {
+        run_with(utf16).assert_error(&["my token", "save it as UTF-8"]);
+    }
+    run_with(&vec![b'a'; (1 << 20) + 1]).assert_error(&["my token", "1 MiB"]);
+    pipeline.input.send([Record::new("k", "secret token")]);
+    run_with("\u{feff}\r\n one\r\ntwo\r\n\r\n".as_bytes()).assert_success();
+    assert_eq!(pipeline.output.texts(), [r#"Some(" one\ntwo")"#]);
+}
+
+#[test]
 fn a_secret_reaches_the_handler_but_not_the_log_the_metrics_or_a_dead_letter() {
     const SECRET: &str = "correct horse battery";
     let pipeline = probing();

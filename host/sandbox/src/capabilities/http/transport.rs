@@ -107,7 +107,10 @@ fn roots(grants: &Grants) -> anyhow::Result<RootCertStore> {
     let mut roots = RootCertStore::empty();
     if let Some(path) = &grants.http_ca {
         let mut add = || {
-            for certificate in CertificateDer::pem_file_iter(path)? {
+            let pem = std::fs::read(path)?;
+            // The first certificate would be passed over as text that precedes the others.
+            let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem);
+            for certificate in CertificateDer::pem_slice_iter(pem) {
                 roots.add(certificate?)?;
             }
             ensure!(!roots.is_empty(), "it holds no PEM certificate");
