@@ -13,6 +13,7 @@ mod dev;
 mod fleet;
 mod inspect;
 mod json_schema;
+mod locate;
 mod logging;
 mod new;
 mod operate;
@@ -22,7 +23,6 @@ mod project;
 mod run;
 mod serve;
 mod signals;
-mod state;
 mod summary;
 mod terminal;
 mod test;
@@ -71,9 +71,6 @@ enum Command {
     Serve(serve::Args),
     #[command(flatten)]
     Fleet(fleet::Command),
-    /// Shows what a pipeline has stored for a key
-    #[command(subcommand)]
-    State(state::Command),
     /// Prints a script that completes these commands in a shell
     Completions(completions::Args),
     /// Prints the JSON Schema by which editors complete a TOML file
@@ -129,7 +126,6 @@ fn execute(cli: Cli) -> Result<()> {
             Command::Inspect(args) => inspect::run(&args),
             Command::Serve(args) => serve::run(args, cli.log_format).await,
             Command::Fleet(command) => command.run().await,
-            Command::State(command) => state::run(command).await,
         }
     });
     // A question to a broker that is away must not delay the exit.

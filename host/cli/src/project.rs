@@ -7,10 +7,13 @@ use tokio::task::spawn_blocking;
 use wasmill_runtime::Manifest;
 use wasmill_toolchain::COMPONENT;
 
+use crate::locate::MANIFEST;
+
 #[derive(Clone, clap::Args)]
 pub struct Project {
-    /// The folder with wasmill.toml [default: the current one]
-    dir: Option<PathBuf>,
+    /// The folder with wasmill.toml, or a manifest in it [default: the current folder]
+    #[arg(value_name = "DIR")]
+    path: Option<PathBuf>,
     /// The test cases [default: DIR/cases.jsonl]
     #[arg(long, value_name = "FILE")]
     cases: Option<PathBuf>,
@@ -24,7 +27,8 @@ pub struct Project {
 
 impl Project {
     pub fn manifest_path(&self) -> PathBuf {
-        self.file("wasmill.toml")
+        let named = self.path.clone().filter(|path| path.is_file());
+        named.unwrap_or_else(|| self.file(MANIFEST))
     }
 
     pub fn cases_path(&self) -> PathBuf {
@@ -69,12 +73,31 @@ impl Project {
 
     /// The folder, if it has sources that are to be built.
     fn source_dir(&self) -> Option<&Path> {
-        let dir = self.dir.as_deref().unwrap_or(Path::new("."));
+        let dir = self.dir().unwrap_or(Path::new("."));
         let builds = !self.no_build && self.wasm.is_none() && wasmill_toolchain::has_sources(dir);
         builds.then_some(dir)
     }
 
     fn file(&self, name: &str) -> PathBuf {
-        self.dir.clone().unwrap_or_default().join(name)
+        self.dir().unwrap_or(Path::new("")).join(name)
     }
+
+    /// `None` for the current folder.
+    fn dir(&self) -> Option<&Path> {
+        let path = self.path.as_deref()?;
+        let dir = if path.is_file() { path.parent()? } else { path };
+        Some(dir).filter(|dir| !dir.as_os_str().is_empty())
+    }
+}
+
+/// A warning, if the component is a project's and a source has changed since it was built.
+pub fn staleness(component: &Path) -> Option<String> {
+    let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    let built = modified(component).filter(|_| component.ends_with(COMPONENT))?;
+    let sources = wasmill_toolchain::sources(absolute(component).ok()?.parent()?).ok()?;
+    let newer = sources.iter().find(|path| modified(path) > Some(built))?;
+    Some(format!(
+        "{} has changed since {COMPONENT} was built: to include that, run `wasmill build` first",
+        newer.display()
+    ))
 }

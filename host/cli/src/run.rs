@@ -1,17 +1,17 @@
 //! `wasmill run`: one pipeline, until it is stopped or reaches its end.
 
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, absolute};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
-use tracing::{error, info};
+use anyhow::{Context, Result};
+use tracing::{error, info, warn};
 use wasmill_runtime::{Host, Manifest, Pipeline, Solo, Traces, Until};
 use wasmill_sandbox::EngineConfig;
 
 use crate::progress::Progress;
 use crate::signals::{Request, Signals};
 use crate::terminal::say;
-use crate::{compile, summary};
+use crate::{compile, locate, project, summary};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -24,7 +24,8 @@ Examples:
   wasmill run orders/wasmill.toml --listen 127.0.0.1:9464
   wasmill run --wasm mask.wasm --brokers 127.0.0.1:9092 --input orders --output orders.clean")]
 pub struct Args {
-    /// The manifest [default: wasmill.toml, unless --wasm and --input are given]
+    /// The manifest or its folder [default: wasmill.toml, unless --wasm and --input are given]
+    #[arg(value_parser = locate::parse_manifest)]
     manifest: Option<PathBuf>,
     /// Exit once all that is in the input now is done and committed
     #[arg(long)]
@@ -45,7 +46,7 @@ pub struct Args {
     /// A topic that the handler may write, the first being its default; may be repeated
     #[arg(long, value_name = "TOPIC", help_heading = FLAGS)]
     output: Vec<String>,
-    /// The pipeline's name and consumer group [default: the component's file name]
+    /// The pipeline's name and consumer group [default: the component's file name, or for handler.wasm its folder's]
     #[arg(long, help_heading = FLAGS)]
     name: Option<String>,
 }
@@ -59,6 +60,9 @@ pub async fn run(args: Args, progress: Progress) -> Result<()> {
     let began = Instant::now();
     let mut signals = Signals::listen()?;
     let manifest = args.manifest()?;
+    if let Some(warning) = project::staleness(&manifest.component) {
+        warn!("{warning}");
+    }
     let traces = Traces::from_env(&manifest.name)?;
     let host = Host::new(EngineConfig {
         source_lines: true,
@@ -138,25 +142,15 @@ impl Args {
                     self.brokers.is_some(),
                     "with no manifest, --brokers must name a broker"
                 );
-                let name = wasm
-                    .file_stem()
-                    .unwrap_or_default()
-                    .to_string_lossy()
-                    .into_owned();
                 Manifest {
-                    name,
+                    name: default_name(wasm)?,
                     ..Manifest::default()
                 }
             }
             (Some(path), _) => Manifest::load(path)?,
-            (None, _) => {
-                let path = Path::new("wasmill.toml");
-                anyhow::ensure!(
-                    path.exists(),
-                    "there is no wasmill.toml here: name a manifest, or give --wasm, --brokers and --input"
-                );
-                Manifest::load(path)?
-            }
+            (None, _) => Manifest::load(&locate::here().context(
+                "there is no wasmill.toml here: name a manifest, or give --wasm, --brokers and --input",
+            )?)?,
         };
         manifest.name = self.name.clone().unwrap_or(manifest.name);
         manifest.component = self.wasm.clone().unwrap_or(manifest.component);
@@ -176,4 +170,16 @@ impl Args {
         manifest.validate()?;
         Ok(manifest)
     }
+}
+
+/// Every project builds a file of the same name. Two pipelines that took it would share a consumer
+/// group, and each would get only some of the records.
+fn default_name(wasm: &Path) -> Result<String> {
+    if !wasm.ends_with(wasmill_toolchain::COMPONENT) {
+        let stem = wasm.file_stem().unwrap_or_default();
+        return Ok(stem.to_string_lossy().into_owned());
+    }
+    let folder = absolute(wasm)?.with_file_name("");
+    let folder = folder.canonicalize().unwrap_or(folder);
+    Ok(wasmill_toolchain::name_from(&folder))
 }

@@ -15,7 +15,7 @@ mod stored;
 mod tenant;
 
 pub use catalog::{Catalog, Entry, Timeline};
-pub use client::{Client, Outcome, Receipt};
+pub use client::{Client, Download, Outcome, Receipt};
 pub use config::HostConfig;
 pub use records::{LogLine, Phase, Report, Standing};
 pub use serve::{Logs, Overview, Server};

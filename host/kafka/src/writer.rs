@@ -70,6 +70,16 @@ impl Writer {
 
     /// Queues a message for the topic with that index.
     pub fn send(&mut self, topic: usize, message: &Message<'_>) -> Result<()> {
+        self.send_to(topic, None, message)
+    }
+
+    /// With no partition, the key decides.
+    pub fn send_to(
+        &mut self,
+        topic: usize,
+        partition: Option<i32>,
+        message: &Message<'_>,
+    ) -> Result<()> {
         if self.has_begun == Some(false) {
             // A late copy of that request could end this transaction halfway.
             ensure!(
@@ -80,7 +90,7 @@ impl Writer {
             self.has_begun = Some(true);
         }
         let (key, value, headers) = (message.key, message.value, message.headers());
-        self.topics[topic].produce(None, key, value, headers, message.timestamp, 0)?;
+        self.topics[topic].produce(partition, key, value, headers, message.timestamp, 0)?;
         self.unanswered += 1;
         Ok(())
     }

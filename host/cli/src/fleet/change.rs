@@ -10,8 +10,9 @@ use wasmill_fleet::{Client, Draft, Outcome, Receipt};
 use wasmill_runtime::Manifest;
 use wasmill_sandbox::{Engine, EngineConfig, Handler};
 
-use super::{Common, DEFAULT_MANIFEST, Target};
-use crate::terminal::say;
+use super::{Common, Target};
+use crate::terminal::{self, say};
+use crate::{locate, project};
 
 #[derive(clap::Args)]
 struct Waiting {
@@ -27,7 +28,8 @@ The connection and login under [kafka] are used and never stored. Of [secrets], 
 Example:
   wasmill deploy orders/wasmill.toml --tenant acme")]
 pub struct Deploy {
-    #[arg(default_value = DEFAULT_MANIFEST)]
+    /// The pipeline's manifest or folder
+    #[arg(default_value = locate::MANIFEST, value_parser = locate::parse_manifest)]
     manifest: PathBuf,
     #[command(flatten)]
     common: Common,
@@ -55,6 +57,9 @@ pub struct Rollback {
 impl Deploy {
     pub async fn run(self) -> Result<()> {
         let draft = Draft::load(&self.manifest)?;
+        if let Some(warning) = project::staleness(&draft.manifest.component) {
+            terminal::warn(&warning);
+        }
         let connect = async {
             let (mut client, _) = self.common.connect(Some(&self.manifest)).await?;
             client.check(&draft).await?;

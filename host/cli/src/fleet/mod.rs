@@ -9,8 +9,7 @@ use anyhow::{Context, Result, ensure};
 use wasmill_fleet::{Client, Login, TenantName};
 
 pub use self::change::try_out;
-
-pub const DEFAULT_MANIFEST: &str = "wasmill.toml";
+use crate::locate;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -70,13 +69,13 @@ pub struct Common {
 impl Common {
     /// Logs in as the manifest says, or as wasmill.toml does if there is one here.
     async fn connect(&self, manifest: Option<&Path>) -> Result<(Client, Option<String>)> {
-        let here = Some(Path::new(DEFAULT_MANIFEST)).filter(|path| path.exists());
-        let manifest = manifest.or(here);
+        let manifest = manifest.map(locate::manifest).or_else(locate::here);
         ensure!(
             manifest.is_some() || self.brokers.is_some(),
-            "there is no {DEFAULT_MANIFEST} here to say where Kafka is: name a manifest, or give --brokers"
+            "there is no wasmill.toml here to say where Kafka is: name a manifest, or give --brokers"
         );
-        let login = manifest.map(Login::load).transpose()?.unwrap_or_default();
+        let login = manifest.as_deref().map(Login::load);
+        let login = login.transpose()?.unwrap_or_default();
         let name = login.name.clone();
         let settings = login.settings(self.brokers.clone())?;
         Ok((Client::connect(settings, self.tenant.clone()).await?, name))
@@ -85,7 +84,7 @@ impl Common {
 
 #[derive(clap::Args)]
 pub struct Target {
-    /// A pipeline's name, or its manifest if that ends in .toml [default: wasmill.toml]
+    /// A pipeline's name, or the path of its manifest or folder [default: wasmill.toml]
     pipeline: Option<String>,
     /// A file whose [kafka] table says how to reach the cluster [default: wasmill.toml]
     #[arg(long, value_name = "FILE")]
@@ -115,12 +114,9 @@ impl Target {
 
     /// Also returns the pipeline, if one is named or the manifest is one's.
     async fn connect_loosely(&self) -> Result<(Client, Option<String>)> {
-        let is_manifest = |text: &&str| text.ends_with(".toml");
-        let given = self.pipeline.as_deref();
-        let manifest = given.filter(is_manifest).map(Path::new);
-        let manifest = manifest.or(self.manifest.as_deref());
-        let (client, in_manifest) = self.common.connect(manifest).await?;
-        let named = given.filter(|text| !is_manifest(text)).map(str::to_owned);
+        let (named, manifest) =
+            locate::deployed(self.pipeline.as_deref(), self.manifest.as_deref());
+        let (client, in_manifest) = self.common.connect(manifest.as_deref()).await?;
         Ok((client, named.or(in_manifest)))
     }
 

@@ -167,7 +167,7 @@ impl<'a> Past<'a> {
 
 #[derive(clap::Args)]
 #[command(mut_arg("pipeline", |arg| arg.help(
-    "A pipeline's name, or its manifest if that ends in .toml [default: all of the tenant's]"
+    "A pipeline's name, or the path of its manifest or folder [default: all of the tenant's]"
 )))]
 pub struct Logs {
     #[command(flatten)]

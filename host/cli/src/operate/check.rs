@@ -1,5 +1,7 @@
 //! `wasmill check`: what would fail, or is unsafe. It starts nothing, and changes nothing.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 use serde_json::json;
 use wasmill_fleet::{Draft, TenantName};
@@ -13,7 +15,7 @@ use crate::{compile, fleet};
 
 #[derive(clap::Args)]
 #[command(
-    mut_arg("pipeline", |arg| arg.help("The pipeline's manifest [default: wasmill.toml]")),
+    mut_arg("pipeline", |arg| arg.help("The pipeline's manifest or folder [default: wasmill.toml]")),
     after_help = "\
 An error is something that `run` or `deploy` would refuse. They log the warnings, and go on.
 
@@ -98,15 +100,10 @@ impl Report {
     }
 
     async fn for_deploy(&mut self, target: &Target, tenant: &TenantName) -> Option<()> {
-        let load = |path: &std::path::Path| Ok((Draft::load(path)?, path.display().to_string()));
-        let (draft, path) = self.step("manifest", target.file().and_then(load))?;
+        let load = |path: PathBuf| Ok((Draft::load(&path)?, path));
+        let (draft, path) = self.step("manifest", target.path().and_then(load))?;
         self.step("component", fleet::try_out(&draft.manifest).await);
-        let fleet = fleet::Target::new(
-            tenant.clone(),
-            None,
-            Some(path.into()),
-            target.brokers.clone(),
-        );
+        let fleet = fleet::Target::new(tenant.clone(), None, Some(path), target.brokers.clone());
         let (mut client, _) = self.step("fleet", fleet.connect().await)?;
         self.step("grants", client.check(&draft).await);
         let message = "the hosts check that the topics exist, and their own login's permissions, when they start the pipeline";

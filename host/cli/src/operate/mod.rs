@@ -5,20 +5,23 @@ mod dead_letters;
 mod host;
 mod offsets;
 mod replay;
+mod state;
 mod status;
 mod stuck;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tokio::task::spawn_blocking;
-use wasmill_fleet::TenantName;
+use wasmill_fleet::{Download, TenantName};
 use wasmill_runtime::Manifest;
 use wasmill_runtime::operate::Operator;
 
 pub use self::check::before_deploy;
-use crate::fleet::{self, DEFAULT_MANIFEST};
+use crate::{fleet, locate};
+
+const NO_MANIFEST: &str = "there is no wasmill.toml here: name the pipeline's manifest or folder";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -35,6 +38,9 @@ pub enum Command {
     /// Shows or moves a pipeline's commits
     #[command(subcommand)]
     Offsets(offsets::Command),
+    /// Shows what a pipeline has stored for a key
+    #[command(subcommand)]
+    State(state::Command),
 }
 
 impl Command {
@@ -45,6 +51,7 @@ impl Command {
             Self::Stuck(command) => command.run().await,
             Self::DeadLetters(command) => command.run().await,
             Self::Offsets(command) => command.run().await,
+            Self::State(command) => state::run(command).await,
         }
     }
 }
@@ -52,9 +59,9 @@ impl Command {
 /// The pipeline that a command is about.
 #[derive(clap::Args)]
 struct Target {
-    /// The pipeline's manifest or, with --tenant, its name [default: wasmill.toml]
+    /// The pipeline's manifest or folder or, with --tenant, its name [default: wasmill.toml]
     #[arg(value_name = "MANIFEST")]
-    pipeline: Option<PathBuf>,
+    pipeline: Option<String>,
     /// The pipeline is deployed to a fleet, by this tenant
     #[arg(long, env = "WASMILL_TENANT")]
     tenant: Option<TenantName>,
@@ -67,37 +74,39 @@ struct Target {
 }
 
 impl Target {
-    /// The manifest on this machine.
-    fn file(&self) -> Result<&Path> {
-        let is_file = |path: &&Path| {
-            self.tenant.is_none() || path.extension().is_some_and(|ending| ending == "toml")
-        };
-        let named = self.pipeline.as_deref().filter(is_file);
-        let default = Path::new(DEFAULT_MANIFEST);
-        let named = named.or(self.manifest.as_deref());
-        ensure!(
-            named.is_some() || default.exists(),
-            "there is no {DEFAULT_MANIFEST} here: name the pipeline's manifest"
-        );
-        Ok(named.unwrap_or(default))
+    /// The manifest on this machine, for a command that takes no deployed pipeline's name.
+    fn path(&self) -> Result<PathBuf> {
+        let named = self.pipeline.as_deref().map(locate::manifest);
+        let flagged = self.manifest.as_deref().map(locate::manifest);
+        named.or(flagged).or_else(locate::here).context(NO_MANIFEST)
     }
 
-    /// The manifest by which the pipeline runs and, on a fleet, its component's digest.
-    async fn load(&self) -> Result<(Manifest, Option<String>)> {
+    /// The manifest on this machine.
+    fn file(&self) -> Result<PathBuf> {
+        if self.tenant.is_none() {
+            return self.path();
+        }
+        let (_, file) = locate::deployed(self.pipeline.as_deref(), self.manifest.as_deref());
+        file.context(NO_MANIFEST)
+    }
+
+    /// The manifest by which the pipeline runs and, on a fleet, the component that is deployed.
+    async fn load(&self) -> Result<(Manifest, Option<Download>)> {
         if let Some(tenant) = &self.tenant {
-            let pipeline = self.pipeline.as_ref().map(|p| p.display().to_string());
+            let pipeline = self.pipeline.clone();
             let (file, brokers) = (self.manifest.clone(), self.brokers.clone());
             let target = fleet::Target::new(tenant.clone(), pipeline, file, brokers);
             let (client, name) = target.connect().await?;
-            if let Some((manifest, digest)) = client.deployed(&name)? {
-                return Ok((manifest, Some(digest)));
+            if let Some((manifest, component)) = client.deployed(&name)? {
+                return Ok((manifest, Some(component)));
             }
             let advice = || format!("no version of `{name}` runs, so name its manifest");
-            let own = self.file().and_then(Manifest::load).with_context(advice)?;
+            let own = self.file().and_then(|file| Manifest::load(&file));
+            let own = own.with_context(advice)?;
             ensure!(own.name == name, advice());
             return Ok((client.adopt(own), None));
         }
-        let mut manifest = Manifest::load(self.file()?)?;
+        let mut manifest = Manifest::load(&self.file()?)?;
         let brokers = self.brokers.clone();
         (manifest.kafka.0).extend(brokers.map(|brokers| ("bootstrap.servers".into(), brokers)));
         Ok((manifest, None))

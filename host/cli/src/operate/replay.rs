@@ -1,7 +1,11 @@
 //! `wasmill dead-letters replay`.
 
+use std::io::Write;
+
 use anyhow::{Result, ensure};
+use tempfile::NamedTempFile;
 use tokio::runtime::Handle;
+use wasmill_fleet::Download;
 use wasmill_runtime::operate::{Filter, Operator, Outcome};
 use wasmill_runtime::{Host, Manifest};
 use wasmill_sandbox::{EngineConfig, Handler};
@@ -24,6 +28,9 @@ pub struct Args {
     /// Show what would be replayed, and neither call the handler nor write anything
     #[arg(long)]
     dry_run: bool,
+    /// Write the records to the input again, for the pipeline to run; one with state needs this
+    #[arg(long)]
+    via_input: bool,
     /// What to do with a letter if a later record of its key may already have run
     #[arg(long, value_enum, default_value_t)]
     overtaken: IfOvertaken,
@@ -44,15 +51,23 @@ enum IfOvertaken {
 
 pub async fn run(args: Args) -> Result<()> {
     let filter = args.choice.filter()?;
-    let (manifest, digest) = args.target.load().await?;
+    let (manifest, deployed) = args.target.load().await?;
     operate(manifest, move |operator| {
-        args.replay(operator, &filter, digest)
+        args.replay(operator, &filter, deployed)
     })
     .await
 }
 
 impl Args {
-    fn replay(&self, operator: &Operator, filter: &Filter, digest: Option<String>) -> Result<()> {
+    fn replay(
+        &self,
+        operator: &Operator,
+        filter: &Filter,
+        deployed: Option<Download>,
+    ) -> Result<()> {
+        if !self.via_input {
+            operator.check_callable()?;
+        }
         let search = self.dry_run || self.overtaken != IfOvertaken::Replay;
         let mut plan = operator.plan_replay(filter, search)?;
         let overtaken = plan
@@ -81,8 +96,11 @@ impl Args {
         plan.letters.retain(|chosen| chosen.overtaken.is_none());
         let (mut done, mut outputs, mut failed) = (0_u64, 0, 0_u64);
         let mut result = Ok(());
-        if !plan.letters.is_empty() {
-            let handler = Handle::current().block_on(self.handler(operator.manifest(), digest))?;
+        if self.via_input && !plan.letters.is_empty() {
+            result = operator.requeue(&plan, |_| done += 1);
+        } else if !plan.letters.is_empty() {
+            let handler =
+                Handle::current().block_on(self.handler(operator.manifest(), deployed))?;
             result = operator.replay(&plan, &handler, |letter, outcome| match outcome {
                 Outcome::Done { outputs: written } => {
                     (done, outputs) = (done + 1, outputs + written)
@@ -95,10 +113,14 @@ impl Args {
             });
         }
         let [done, outputs, skipped] = [done, outputs as u64, overtaken as u64].map(count);
-        say!(
-            "{done} replayed, with {outputs} output(s); {} failed again; {skipped} skipped as overtaken; {before} replayed before",
-            count(failed)
-        );
+        let fate = match self.via_input {
+            true => "written to the input again".into(),
+            false => format!(
+                "replayed, with {outputs} output(s); {} failed again",
+                count(failed)
+            ),
+        };
+        say!("{done} {fate}; {skipped} skipped as overtaken; {before} replayed before");
         result?;
         ensure!(
             failed == 0,
@@ -108,23 +130,27 @@ impl Args {
     }
 
     /// A fleet keeps its secrets and files to itself, so those come from the manifest here.
-    async fn handler(&self, running: &Manifest, digest: Option<String>) -> Result<Handler> {
+    async fn handler(&self, running: &Manifest, deployed: Option<Download>) -> Result<Handler> {
         let mut manifest = running.clone();
-        if digest.is_some() {
-            let own = Manifest::load_offline(self.target.file()?)?;
-            (manifest.component, manifest.secrets) = (own.component, own.secrets);
-            manifest.allow = own.allow;
+        let mut fetched = None;
+        if let Some(deployed) = deployed {
+            let file = self.target.file()?;
+            let own = Manifest::load_offline(&file)?;
+            ensure!(
+                (running.name.split_once('.')).is_some_and(|(_, name)| name == own.name),
+                "{} is the manifest of `{}`, and a replay needs this pipeline's own for its secrets and files: name that one",
+                file.display(),
+                own.name
+            );
+            let component = fetched.insert(NamedTempFile::with_suffix(".wasm")?);
+            component.write_all(&deployed.fetch().await?)?;
+            manifest.component = component.path().into();
+            (manifest.secrets, manifest.allow) = (own.secrets, own.allow);
         }
         let host = Host::new(EngineConfig {
             source_lines: true,
             ..compile::in_child()?
         })?;
-        let handler = host.load(&manifest).await?;
-        ensure!(
-            digest.is_none_or(|digest| digest == handler.component().digest()),
-            "{} is not the component that is deployed: deploy it first, or replay with the one that is",
-            manifest.component.display()
-        );
-        Ok(handler)
+        host.load(&manifest).await
     }
 }

@@ -1,6 +1,5 @@
 //! `wasmill state`: what a pipeline has stored.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -8,8 +7,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use indicatif::HumanDuration;
 use serde_json::json;
 use wasmill_record::{Named, now_ms};
-use wasmill_runtime::{Manifest, look_up_state};
+use wasmill_runtime::look_up_state;
 
+use super::Target;
 use crate::playground::show;
 use crate::terminal::say;
 
@@ -20,13 +20,15 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  wasmill state get c-17 orders/wasmill.toml")]
+#[command(after_help = "\
+Examples:
+  wasmill state get c-17 orders/wasmill.toml
+  wasmill state get c-17 orders --tenant acme")]
 pub struct Get {
     /// The key, as text
     key: String,
-    /// The pipeline's manifest
-    #[arg(default_value = "wasmill.toml")]
-    manifest: PathBuf,
+    #[command(flatten)]
+    target: Target,
     /// KEY is in Base64
     #[arg(long)]
     base64: bool,
@@ -42,7 +44,7 @@ pub struct Get {
 }
 
 pub async fn run(Command::Get(args): Command) -> Result<()> {
-    let manifest = Manifest::load(&args.manifest)?;
+    let (manifest, _) = args.target.load().await?;
     let key = match args.base64 {
         true => (BASE64_STANDARD.decode(&args.key)).context("the key is not Base64")?,
         false => args.key.into_bytes(),

@@ -73,6 +73,11 @@ pub async fn run(args: Args) -> Result<()> {
     }
     show(&overview);
     explain(&hosts);
+    let is_unused =
+        overview.members == 0 && overview.partitions.iter().all(|p| p.committed.is_none());
+    if is_unused && args.target.tenant.is_none() {
+        say!("\nThis group has no member and no commit. For a pipeline on a fleet, add --tenant.");
+    }
     if hosts.is_empty() && overview.members > 0 && total(&overview, |p| p.holes) > 0 {
         say!(
             "\nTo learn why a record is unfinished, add --host with its owner's --listen address."

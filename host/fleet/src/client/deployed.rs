@@ -1,21 +1,41 @@
 //! A tenant's pipeline as the brokers know it, for the commands that operate it.
 
 use anyhow::Result;
+use wasmill_kafka::Settings;
 use wasmill_runtime::Manifest;
 
+use crate::records::Stored;
 use crate::stored::Parsed;
-use crate::{Client, Entry};
+use crate::{Client, Entry, TenantName, chunks};
+
+/// A deployed component, which has not been fetched yet.
+pub struct Download {
+    settings: Settings,
+    tenant: TenantName,
+    stored: Stored,
+}
+
+impl Download {
+    pub async fn fetch(&self) -> Result<Vec<u8>> {
+        chunks::download(&self.settings, &self.tenant, &self.stored).await?
+    }
+}
 
 impl Client {
-    /// The manifest of the version that should run, and its component's digest. `None` if there is
-    /// no such version, as after a deletion.
-    pub fn deployed(&self, pipeline: &str) -> Result<Option<(Manifest, String)>> {
+    /// The manifest of the version that should run, and its component. `None` if there is no
+    /// such version, as after a deletion.
+    pub fn deployed(&self, pipeline: &str) -> Result<Option<(Manifest, Download)>> {
         let timeline = self.timeline(pipeline)?;
         let Some(release) = timeline.current().and_then(Entry::release) else {
             return Ok(None);
         };
         let manifest = self.adopt(Parsed::new(pipeline, &release.manifest)?.manifest);
-        Ok(Some((manifest, release.component.digest.clone())))
+        let component = Download {
+            settings: self.settings.clone(),
+            tenant: self.tenant.clone(),
+            stored: release.component.clone(),
+        };
+        Ok(Some((manifest, component)))
     }
 
     /// Puts the manifest's names in the tenant's namespace, and gives it this client's login.

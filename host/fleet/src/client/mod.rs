@@ -15,6 +15,7 @@ use wasmill_kafka::{Admin, Appender, Feed, Item, Settings};
 
 use crate::records::{self, LogLine, Report, SILENCE};
 use crate::{Catalog, TenantName, Timeline, now_ms};
+pub use deployed::Download;
 use hosts::Hosts;
 pub use outcome::{Outcome, Receipt};
 

@@ -65,7 +65,7 @@ impl Operator {
         let (topic, mut passed) = (self.manifest.dead_letter_topic(), Passed::default());
         let Some(health) = self.cluster.topics.get(&topic) else {
             anyhow::bail!(
-                "the dead-letter topic `{topic}` does not exist, or this login may not see it. A pipeline creates it when it first starts"
+                "the dead-letter topic `{topic}` does not exist, or this login may not see it. A pipeline creates it when it first starts; for one on a fleet, add --tenant"
             );
         };
         let partitions = health

@@ -5,6 +5,7 @@ mod overtaken;
 mod progress;
 mod receipts;
 mod replay;
+mod requeue;
 mod reset;
 
 use std::ops::{ControlFlow, Range};

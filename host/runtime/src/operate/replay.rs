@@ -22,7 +22,7 @@ const MOST_MEBIBYTES: usize = 256;
 /// What a letter costs in memory beyond its texts.
 const LETTER_BYTES: usize = 400;
 /// A lot is written and remembered together, when it has so many letters or bytes or is so old.
-const LOT: (usize, usize, Duration) = (500, 4 << 20, Duration::from_secs(1));
+pub(super) const LOT: (usize, usize, Duration) = (500, 4 << 20, Duration::from_secs(1));
 /// How often one letter waits for a service that asks for patience.
 const MOST_WAITS: u32 = 10;
 
@@ -63,10 +63,6 @@ struct Ran<'a> {
 impl Operator {
     /// Searches the input for what has overtaken the letters, if asked to.
     pub fn plan_replay(&self, filter: &Filter, search: bool) -> Result<Replay> {
-        ensure!(
-            !self.manifest.allow.state,
-            "a pipeline with state cannot replay: a key's state belongs to the member that owns its partition, and a call from outside would race with it. `wasmill dead-letters list --json` gives the records, to write to the input again"
-        );
         let (mut letters, mut bytes) = (Vec::new(), 0);
         let passed = self.letters(filter, |letter| {
             bytes += LETTER_BYTES + letter.record.size() + letter.error.len();
@@ -99,6 +95,15 @@ impl Operator {
         })
     }
 
+    /// Fails for a pipeline that only [`Operator::requeue`] can replay.
+    pub fn check_callable(&self) -> Result<()> {
+        ensure!(
+            !self.manifest.allow.state,
+            "a pipeline with state cannot replay from outside, as a key's state belongs to the member that owns its partition. Add --via-input to write the records to the input again, where its other consumers will see them too"
+        );
+        Ok(())
+    }
+
     /// Tells `each` of a letter once its outcome is stored and remembered.
     pub fn replay(
         &self,
@@ -106,23 +111,13 @@ impl Operator {
         handler: &Handler,
         mut each: impl FnMut(&Letter, Outcome),
     ) -> Result<()> {
+        self.check_callable()?;
         let (routes, mut writer) = self.open(plan)?;
-        // Only now is an earlier replay fenced, and its last transaction settled.
-        let receipts = self.receipts(plan.topic)?;
-        ensure!(
-            !(plan.letters.iter()).any(|chosen| receipts.contains(chosen.letter.id)),
-            "another replay has taken some of these letters; let it end, and run this one again"
-        );
         let mut store = |lot: &mut Vec<Ran>| {
-            let Some(first) = lot.first().map(|ran| ran.chosen.letter.id) else {
+            let Some(first) = lot.first().map(|ran| ran.chosen) else {
                 return Ok(());
             };
-            self.store(plan.topic, lot, &routes, &mut writer)
-                .with_context(|| {
-                    format!(
-                        "the replay stopped at letter {first}; run it again for those that are left"
-                    )
-                })?;
+            (self.store(plan, lot, &routes, &mut writer)).with_context(|| first.stopped_here())?;
             for Ran { chosen, result, .. } in lot.drain(..) {
                 let outcome = match result {
                     Ok(outputs) => Outcome::Done {
@@ -166,7 +161,6 @@ impl Operator {
         store(&mut lot)
     }
 
-    /// The writer's topics are those of the routes, and then the one for receipts.
     fn open(&self, plan: &Replay) -> Result<(Routes, Writer)> {
         let (manifest, executor) = (&self.manifest, Handle::current());
         self.inputs()?;
@@ -175,8 +169,21 @@ impl Operator {
         topics.push(manifest.dead_letter_topic());
         let limits = executor.block_on(admin.limits(&topics));
         let routes = Routes::new(manifest, &limits, true);
+        let writer = self.writer(plan, &topics, routes.batch_limit())?;
+        Ok((routes, writer))
+    }
+
+    /// Its topics are these, and then the one for receipts.
+    pub(super) fn writer(
+        &self,
+        plan: &Replay,
+        topics: &[String],
+        batch_limit: usize,
+    ) -> Result<Writer> {
+        let (manifest, executor) = (&self.manifest, Handle::current());
         let receipts = manifest.receipt_topic();
         if !self.cluster.topics.contains_key(&receipts) {
+            let admin = TopicAdmin::new(&self.settings, &self.cluster)?;
             let for_good = [
                 ("cleanup.policy", "delete"),
                 ("retention.ms", "-1"),
@@ -186,21 +193,26 @@ impl Operator {
                 format!("cannot create `{receipts}`, which remembers what was replayed")
             })?;
         }
-        topics.push(receipts);
-        let batch_limit = routes.batch_limit();
+        let topics = [topics, &[receipts]].concat();
         let options = WriterOptions {
             transactional_id: (manifest.uses_transactions())
                 .then(|| format!("{}-replay", manifest.group())),
             batch_limit,
             compress: (plan.letters.iter()).any(|c| c.letter.record.size() > batch_limit / 2),
         };
-        Ok((routes, Writer::open(&self.settings, &topics, options)?))
+        let writer = Writer::open(&self.settings, &topics, options)?;
+        // Only now is an earlier replay fenced, and its last transaction settled.
+        let receipts = self.receipts(plan.topic)?;
+        ensure!(
+            !(plan.letters.iter()).any(|chosen| receipts.contains(chosen.letter.id)),
+            "another replay has taken some of these letters; let it end, and run this one again"
+        );
+        Ok(writer)
     }
 
-    /// The receipt comes last, so that without a transaction a failure repeats letters and loses none.
     fn store(
         &self,
-        topic: TopicId,
+        plan: &Replay,
         lot: &[Ran],
         routes: &Routes,
         writer: &mut Writer,
@@ -220,14 +232,34 @@ impl Operator {
                 }
             }
         }
+        let letters = lot.iter().map(|ran| ran.chosen);
+        plan.remember(letters, routes.topics().len(), writer)
+    }
+}
+
+impl Replay {
+    /// Ends a lot. The receipt comes last, so that without a transaction a failure repeats letters
+    /// and loses none.
+    pub(super) fn remember<'a>(
+        &self,
+        lot: impl Iterator<Item = &'a Chosen>,
+        receipt_topic: usize,
+        writer: &mut Writer,
+    ) -> Result<()> {
         writer.flush()?;
-        let ids = lot
-            .iter()
-            .flat_map(|Ran { chosen, .. }| chosen.copies.iter().copied().chain([chosen.letter.id]));
-        let value = receipts::encode(topic, ids);
+        let ids = lot.flat_map(|chosen| chosen.copies.iter().copied().chain([chosen.letter.id]));
+        let value = receipts::encode(self.topic, ids);
+        let now_ms = jiff::Timestamp::now().as_millisecond();
         let receipt = RecordBuilder::default().build(0, Some(now_ms), None, Some(&value), []);
-        writer.send(routes.topics().len(), &Output::default().resolve(&receipt))?;
+        writer.send(receipt_topic, &Output::default().resolve(&receipt))?;
         writer.commit()
+    }
+}
+
+impl Chosen {
+    pub(super) fn stopped_here(&self) -> String {
+        let id = self.letter.id;
+        format!("the replay stopped at letter {id}; run it again for those that are left")
     }
 }
 

@@ -1,6 +1,7 @@
 //! The ways to start a pipeline.
 
 use std::process::Command;
+use std::time::Duration;
 use std::{fs, io};
 
 use wasmill_e2e::{Pipeline, Run, guest, numbered, wasmill};
@@ -26,6 +27,55 @@ fn flags_alone_run_a_pipeline() {
         .assert_success();
     pipeline.history().assert_promises_kept();
     assert!(pipeline.caught_up());
+}
+
+#[test]
+fn a_built_handler_is_named_after_its_folder_so_that_two_do_not_share_a_group() {
+    let pipeline = Pipeline::new(1);
+    pipeline.input.send(numbered(0..10, 2));
+    let folder = pipeline.dir().join(&pipeline.name);
+    fs::create_dir(&folder).unwrap();
+    fs::copy(guest("puppet"), folder.join("handler.wasm")).unwrap();
+    let mut command = wasmill();
+    command.args(["run", "--until-end", "--wasm", "handler.wasm"]);
+    command.args([
+        "--brokers",
+        pipeline.kafka.bootstrap(),
+        "--input",
+        &pipeline.input.name,
+    ]);
+    Run::start(command.current_dir(folder))
+        .wait()
+        .assert_success();
+    assert!(pipeline.caught_up());
+}
+
+#[test]
+fn a_folder_stands_for_its_manifest_and_a_component_older_than_its_source_is_warned_of() {
+    let mut pipeline = Pipeline::new(1);
+    let text = pipeline.install_guest("puppet").manifest_text();
+    let file = |name| pipeline.dir().join(name);
+    fs::write(file("wasmill.toml"), text).unwrap();
+    let source = fs::File::create(file("handler.py")).unwrap();
+    let built = file("handler.wasm").metadata().unwrap().modified().unwrap();
+    for (edited, is_stale) in [(built, false), (built + Duration::from_secs(1), true)] {
+        source.set_modified(edited).unwrap();
+        let run = Run::start(wasmill().args(["run", "--until-end"]).arg(pipeline.dir()));
+        let log = &run.wait().assert_success().stderr;
+        assert_eq!(log.contains("handler.py has changed"), is_stale);
+    }
+    for command in ["check", "status"] {
+        Run::start(wasmill().arg(command).arg(pipeline.dir()))
+            .wait()
+            .assert_success();
+    }
+    fs::write(file("cases.jsonl"), r#"{"input": {}, "expect": [{}]}"#).unwrap();
+    let test = Run::start(
+        wasmill()
+            .args(["test", "--no-build"])
+            .arg(file("wasmill.toml")),
+    );
+    test.wait().assert_success();
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! `wasmill dead-letters replay`.
 
-use wasmill_e2e::{Pipeline, Record, Run, Signal, obeying, wait_until};
+use wasmill_e2e::{Pipeline, Record, Run, Signal, now_ms, obeying, wait_until};
 
 use super::{assert_says, attempt, command, objects, said};
 
@@ -150,4 +150,38 @@ fn under_exactly_once_a_second_replay_fences_the_first_and_no_output_appears_twi
     first.signal(Signal::Cont);
     first.wait().assert_error(&["the replay stopped"]);
     assert_eq!(pipeline.output.texts(), pipeline.input.texts());
+}
+
+#[test]
+fn a_pipeline_with_state_replays_through_its_input_and_counts_each_record_once() {
+    let mut pipeline = Pipeline::new(2);
+    pipeline.use_counter();
+    // Each key is in both partitions, so in one where no partitioner would put it.
+    for partition in [0, 1] {
+        let records = [
+            obeying(0, "k", ""),
+            obeying(1, "k", "reject").at(now_ms() - 9),
+        ];
+        pipeline.input.send_to(partition, records);
+    }
+    let pipeline = after_failures(pipeline, []);
+
+    attempt(&pipeline, "dead-letters replay").assert_error(&["--via-input"]);
+    for words in ["2 written to the input again", "2 replayed before"] {
+        assert_says(
+            &said(&pipeline, "dead-letters replay --via-input"),
+            &[words],
+        );
+    }
+    pipeline.run_to_end();
+
+    let input = pipeline.input.read();
+    for partition in [0, 1] {
+        let records = Vec::from_iter(input.iter().filter(|stored| stored.partition == partition));
+        assert_eq!(records.len(), 3);
+        assert_eq!(records[2].record, records[1].record);
+    }
+    let mut counts = pipeline.output.texts();
+    counts.sort();
+    assert_eq!(counts, ["1", "1", "2", "2"]);
 }

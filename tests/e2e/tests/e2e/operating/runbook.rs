@@ -183,7 +183,6 @@ fn a_bad_deploy() {
     entry.step(&pipeline, &["told to reject", "10 dead letter(s)"]);
     entry.step(&pipeline, &["current"]);
     entry.step(&pipeline, &["version 3"]);
-    pipeline.use_guest("forward");
     entry.step(&pipeline, &["10 to replay, of which 0 may be overtaken"]);
     entry.step(&pipeline, &["10 replayed"]);
     entry.finish();

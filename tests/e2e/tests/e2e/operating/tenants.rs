@@ -1,6 +1,8 @@
 //! The commands, for a pipeline that is deployed to a fleet.
 
-use wasmill_e2e::{Fleet, Run, obeying};
+use std::fs;
+
+use wasmill_e2e::{Fleet, Run, obeying, wasmill};
 
 use super::{assert_says, attempt, object, objects, said};
 
@@ -37,9 +39,11 @@ fn a_deployed_pipeline_is_checked_shown_steered_replayed_and_reset() {
     let by_name = Run::start(&mut fleet.client(&tenant, &["dead-letters", "list", "p"])).wait();
     assert_says(&by_name.assert_success().stdout, &["told to reject"]);
 
+    // It is the deployed component that runs, and not the one that was built last.
     pipeline.use_guest("forward");
-    attempt(&pipeline, &line("dead-letters replay"))
-        .assert_error(&["not the component that is deployed"]);
+    attempt(&pipeline, &line("dead-letters replay")).assert_error(&["1 failed again"]);
+    attempt(&pipeline, "dead-letters list").assert_error(&["add --tenant"]);
+    assert_says(&said(&pipeline, "status"), &["add --tenant"]);
     pipeline.deploy();
     said(&pipeline, &line("dead-letters replay"));
     assert_eq!(pipeline.output.texts(), ["1", "0"]);
@@ -50,4 +54,36 @@ fn a_deployed_pipeline_is_checked_shown_steered_replayed_and_reset() {
     assert_eq!(pipeline.committed_offset(0), Some(0));
     pipeline.set("output.topics", ["not-granted"]);
     attempt(&pipeline, &line("check")).assert_error(&["not granted"]);
+}
+
+#[test]
+fn a_folder_stands_for_its_manifest_but_never_turns_a_name_into_another() {
+    let mut fleet = Fleet::new();
+    let tenant = fleet.add_tenant();
+    fleet.grant(&tenant, "state", true);
+    let (mut pipeline, host) = (fleet.pipeline(&tenant, "p", 1), fleet.serve());
+    pipeline.use_counter();
+    pipeline.input.send([obeying(0, "k", "")]);
+    for folder in ["p", "other"].map(|name| pipeline.dir().join(name)) {
+        fs::create_dir(&folder).unwrap();
+        fs::write(folder.join("wasmill.toml"), pipeline.manifest_text()).unwrap();
+    }
+    let ask = |line: &str| {
+        let mut command = wasmill();
+        command.args(line.split(' ')).args(["--tenant", &tenant]);
+        Run::start(command.current_dir(pipeline.dir())).wait()
+    };
+
+    for line in [
+        "check other",
+        "deploy other",
+        "list other",
+        "history other/",
+        "status p",
+    ] {
+        ask(line).assert_success();
+    }
+    host.wait_until("the count", || pipeline.caught_up());
+    assert_says(&ask("state get k p").assert_success().stdout, &["count  1"]);
+    ask("delete other").assert_error(&["no pipeline `other`"]);
 }
