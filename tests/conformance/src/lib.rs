@@ -12,8 +12,8 @@ pub mod subject;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use wasmill_e2e::target_dir;
 pub use wasmill_e2e::wasmill;
+use wasmill_e2e::{cache_dir, target_dir};
 use wasmill_toolchain::Language;
 
 /// This package's folder.
@@ -47,8 +47,4 @@ pub fn source(language: Language, handler: &str) -> PathBuf {
 /// Where `conformance build` leaves a component.
 pub fn component(language: Language, handler: &str) -> PathBuf {
     target_dir().join(format!("conformance/{language}-{handler}.wasm"))
-}
-
-fn cache_dir() -> PathBuf {
-    target_dir().join("compile-cache")
 }

@@ -39,7 +39,12 @@ impl Pipeline {
     }
 }
 
-fn repeating<T>(pause: Duration, mut chore: impl FnMut() + Send, steps: impl FnOnce() -> T) -> T {
+/// Runs `steps` while a chore is done again and again on another thread.
+pub fn repeating<T>(
+    pause: Duration,
+    mut chore: impl FnMut() + Send,
+    steps: impl FnOnce() -> T,
+) -> T {
     thread::scope(|scope| {
         // Dropping the sender ends the chore, also when `steps` panics.
         let (_running, ended) = channel::<()>();

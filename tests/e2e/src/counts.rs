@@ -2,7 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Record, Stored, Topic};
+use crate::{Pipeline, Record, Stored, Topic};
+
+/// Where the counts of a pipeline's keys are.
+pub struct Counting {
+    pub counts: Topic,
+    pub changelog: Topic,
+}
+
+impl Pipeline {
+    /// Has each key's records counted beside being forwarded.
+    pub fn count_beside(&mut self) -> Counting {
+        let counts = self.add_topic("counts", 1, &[]);
+        let outputs = [self.output.name.clone(), counts.name.clone()];
+        self.set("output.topics", outputs)
+            .set("config.counts", &*counts.name);
+        let changelog = self.use_counter();
+        Counting { counts, changelog }
+    }
+}
 
 /// The changelog record that gives a key this count, written from `docs/formats.md` alone. It names
 /// no topic id, so it suits any input with that many partitions.

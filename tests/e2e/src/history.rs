@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use wasmill_guarantees::{Commit, Input, Ordering, RecordId};
 
-use crate::{Event, History, Pipeline, Record, Stored, Topic};
+use crate::{Counting, Disruption, Event, History, Pipeline, Record, Stored, Topic, miscounts};
 
 /// Records whose values are these numbers, dealt round `keys` keys.
 pub fn numbered(numbers: Range<u64>, keys: u64) -> impl Iterator<Item = Record> {
@@ -123,6 +123,25 @@ impl Pipeline {
         }
         history.events.extend(spans.into_iter().flatten());
         history
+    }
+
+    /// Prints a tally, and returns the promises that were broken although members were killed and frozen.
+    pub fn judge_after_faults(&self, counting: Option<&Counting>) -> Vec<String> {
+        let mut history = self.history();
+        history.push(Event::Disrupted(Disruption::Replay));
+        history.push(Event::Disrupted(Disruption::LateWriter));
+        println!("{}", history.tally());
+        let mut broken: Vec<_> = history
+            .violations()
+            .iter()
+            .map(ToString::to_string)
+            .collect();
+        if let Some(Counting { counts, changelog }) = counting {
+            let wrong = miscounts(&self.input, counts, changelog);
+            println!("{} miscounts", wrong.len());
+            broken.extend(wrong);
+        }
+        broken
     }
 
     fn read_inputs(&self) -> Vec<Input> {

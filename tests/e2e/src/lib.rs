@@ -12,9 +12,11 @@
 //! Everything here panics on failure, and a [`Run`] that is dropped by a panic prints its log.
 
 mod background;
+mod collector;
 mod counts;
 mod cpu;
 mod fleet;
+mod footprint;
 mod history;
 mod http;
 mod kafka;
@@ -28,8 +30,11 @@ mod topic;
 mod wait;
 mod wire;
 
-pub use counts::{count_entry, miscounts};
+pub use background::repeating;
+pub use collector::{Collector, Span};
+pub use counts::{Counting, count_entry, miscounts};
 pub use fleet::{Deployed, Fleet};
+pub use footprint::{Footprint, Trend};
 pub use history::{number, numbered, obeying};
 pub use http::http_get;
 pub use kafka::{Kafka, StoredCommit, unique};
@@ -38,7 +43,7 @@ pub use produce::Writer;
 pub use protocol::Protocol;
 pub use proxy::{Fault, Proxy};
 pub use read::Stored;
-pub use run::{Exit, Run, peak_rss_bytes, profile_dir, target_dir, use_binary, wasmill};
+pub use run::{Exit, Run, cache_dir, peak_rss_bytes, profile_dir, target_dir, use_binary, wasmill};
 pub use topic::Topic;
 pub use wait::{DEADLINE, now_ms, wait_for, wait_until};
 pub use wasmill_cluster::{Cluster, Signal};

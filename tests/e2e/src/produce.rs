@@ -76,7 +76,7 @@ impl Writer {
     }
 
     /// Hands records to the client, and waits for no acknowledgement.
-    pub(crate) fn queue(&self, partition: Option<i32>, records: impl IntoIterator<Item = Record>) {
+    pub fn queue(&self, partition: Option<i32>, records: impl IntoIterator<Item = Record>) {
         for record in records {
             let mut message = BaseRecord::<[u8], [u8]>::to(&self.topic);
             message.partition = partition;
@@ -96,7 +96,7 @@ impl Writer {
         self.serve_reports();
     }
 
-    pub(crate) fn flush(&self) {
+    pub fn flush(&self) {
         wait_until("acknowledgements", || self.serve_reports() == 0);
         assert_eq!(
             self.producer.context().0.get(),

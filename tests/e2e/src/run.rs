@@ -27,6 +27,11 @@ pub fn target_dir() -> PathBuf {
     profile_dir().parent().unwrap().into()
 }
 
+/// The compile cache that tests share.
+pub fn cache_dir() -> PathBuf {
+    target_dir().join("compile-cache")
+}
+
 static BINARY: OnceLock<PathBuf> = OnceLock::new();
 
 /// Makes [`wasmill`] run this binary, not the one of this program's profile.
@@ -43,7 +48,7 @@ pub fn wasmill() -> Command {
         binary.display()
     );
     let mut command = Command::new(binary);
-    command.env("WASMILL_CACHE_DIR", target_dir().join("compile-cache"));
+    command.env("WASMILL_CACHE_DIR", cache_dir());
     command
 }
 
@@ -232,11 +237,15 @@ impl Run {
 
 /// As [`Run::peak_rss_bytes`], for any process.
 pub fn peak_rss_bytes(id: u32) -> Option<u64> {
+    Some(status_kib(id, "VmHWM")? * 1024)
+}
+
+pub(crate) fn status_kib(id: u32, field: &str) -> Option<u64> {
     let status = fs::read_to_string(format!("/proc/{id}/status")).ok()?;
     let line = status
         .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:"))?;
-    Some(line.trim_end_matches("kB").trim().parse::<u64>().ok()? * 1024)
+        .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
+    line.trim_end_matches("kB").trim().parse().ok()
 }
 
 impl Drop for Run {

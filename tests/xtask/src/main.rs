@@ -26,7 +26,8 @@ Usage: cargo xtask COMMAND
   languages COMMAND         build, soak or measure the handlers of each language
   sim [--seeds N]           run the core under simulated faults, on a million seeds or on N
   sim --seed S              print the trace of one seed
-  chaos [ARG...]            run pipelines while brokers and members are killed and frozen";
+  chaos [ARG...]            run pipelines while brokers and members are killed and frozen
+  soak [ARG...]             run a fleet under faults for 30 minutes, and look for leaks";
 
 fn main() -> ExitCode {
     let args: Vec<String> = env::args().skip(1).collect();
@@ -59,6 +60,10 @@ fn dispatch(args: &[&str]) -> Result<()> {
         ["languages", args @ ..] => build_and_run("conformance", Profile::Dev, args)?,
         ["sim", args @ ..] => simulate(args)?,
         ["chaos", args @ ..] => build_and_run("chaos", Profile::Dev, args)?,
+        ["soak", args @ ..] => {
+            build_and_run("conformance", Profile::Dev, &["build"])?;
+            build_and_run("soak", Profile::Dev, args)?
+        }
         ["help" | "--help" | "-h"] => println!("{USAGE}"),
         _ => bail!(
             "`cargo xtask {}` is not a command\n\n{USAGE}",

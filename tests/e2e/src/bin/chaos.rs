@@ -5,10 +5,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
-use wasmill_e2e::{
-    Cluster, Disruption, Event, Kafka, Pipeline, Protocol, Run, Signal, Topic, miscounts,
-    wait_until,
-};
+use wasmill_e2e::{Cluster, Kafka, Pipeline, Protocol, Run, Signal, wait_until};
 
 const NODES: usize = 3;
 const GUARANTEES: [&str; 2] = ["at-least-once", "exactly-once"];
@@ -89,7 +86,7 @@ fn main() -> ExitCode {
         .use_protocol(protocol, SESSION_SECONDS)
         .set("processing.guarantee", guarantee)
         .set("config.sleep", "2");
-    let counting = (pipeline.is_exactly_once() && !args.stateless).then(|| count(&mut pipeline));
+    let counting = (pipeline.is_exactly_once() && !args.stateless).then(|| pipeline.count_beside());
     let mut fleet = Fleet {
         members: (0..NODES).map(|_| pipeline.start()).collect(),
         cluster: &mut cluster,
@@ -103,32 +100,12 @@ fn main() -> ExitCode {
         .drain(..)
         .for_each(|member| drop(member.stop()));
 
-    let mut history = pipeline.history();
-    history.push(Event::Disrupted(Disruption::Replay));
-    history.push(Event::Disrupted(Disruption::LateWriter));
-    println!("{faults} faults, {}", history.tally());
-    let mut violations: Vec<_> = (history.violations().iter())
-        .map(ToString::to_string)
-        .collect();
-    if let Some((counts, changelog)) = &counting {
-        let wrong = miscounts(&pipeline.input, counts, changelog);
-        println!("{} miscounts", wrong.len());
-        violations.extend(wrong);
-    }
+    print!("{faults} faults, ");
+    let violations = pipeline.judge_after_faults(counting.as_ref());
     for violation in violations.iter().take(20) {
         println!("{violation}");
     }
     ExitCode::from(u8::from(!violations.is_empty()))
-}
-
-/// Has each key's records counted beside being forwarded. Returns the counts and their changelog.
-fn count(pipeline: &mut Pipeline) -> (Topic, Topic) {
-    let counts = pipeline.add_topic("counts", 1, &[]);
-    let outputs = [pipeline.output.name.clone(), counts.name.clone()];
-    pipeline
-        .set("output.topics", outputs)
-        .set("config.counts", &*counts.name);
-    (counts, pipeline.use_counter())
 }
 
 impl Fleet<'_> {

@@ -62,6 +62,20 @@ fn unsafe_topics_are_named_by_check_and_by_run() {
 }
 
 #[test]
+fn a_dead_letter_topic_that_cannot_be_created_is_named_by_check_and_by_run() {
+    let mut pipeline = Pipeline::new(1);
+    // Kafka takes `.` and `_` for the same character, and refuses a topic that differs only so.
+    let name = pipeline.add_topic("a_b", 1, &[]).name.replace('_', ".");
+    pipeline.set("output.dead-letters", &*name);
+    attempt(&pipeline, "check").assert_error(&[&name, "cannot be created"]);
+    pipeline
+        .try_to_end()
+        .assert_error(&[&name, "cannot create"]);
+    pipeline.set("retry.on-failure", "stop");
+    assert_eq!(findings(&pipeline), ["warning replicas"]);
+}
+
+#[test]
 fn each_fault_of_a_manifest_or_component_is_named() {
     let mut pipeline = Pipeline::new(1);
     let pattern = format!("^{}", pipeline.name);

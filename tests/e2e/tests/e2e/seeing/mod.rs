@@ -3,6 +3,7 @@
 mod metrics;
 mod page;
 mod status;
+mod traces;
 
 use serde_json::Value;
 use wasmill_e2e::{Pipeline, Run, numbered, obeying};

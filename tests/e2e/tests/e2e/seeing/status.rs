@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use wasmill_e2e::{Fleet, Pipeline, Run, Signal, http_get, numbered, obeying};
+use wasmill_e2e::{Api, Fault, Fleet, Pipeline, Proxy, Run, Signal, http_get, numbered, obeying};
 
 use super::{await_stall, await_stuck, stuck_on};
 
@@ -131,6 +131,38 @@ fn a_tenant_at_its_quota_of_calls_is_told_so() {
     pipeline.deploy();
     let stall = || pipeline.on(&host)["status"]["partitions"][0]["stalls"][0]["reason"].clone();
     host.wait_until("the stall", || stall() == "quota");
+}
+
+#[test]
+fn a_record_that_waits_for_its_next_attempt_is_named_while_other_keys_go_on() {
+    let mut pipeline = Pipeline::new(1);
+    pipeline.set("retry.attempts", "unlimited");
+    let records = [obeying(0, "late", "retry")].into_iter();
+    pipeline.input.send(records.chain(numbered(1..10, 3)));
+    let run = pipeline.start();
+    run.wait_until("the other keys", || run.done() == 9);
+    let (partition, stall) = await_stall(&run, "retrying");
+    assert!(stall["detail"].to_string().contains("1 record(s)"));
+    assert_eq!(partition["oldest"]["key"], "late");
+}
+
+#[test]
+fn a_broker_that_is_slow_to_acknowledge_is_named_until_it_answers() {
+    let mut pipeline = Pipeline::new(1);
+    let proxy = Proxy::to(&pipeline.kafka);
+    pipeline.set("kafka.bootstrap.servers", proxy.bootstrap());
+    pipeline
+        .set("kafka.request.timeout.ms", "3000")
+        .set("kafka.socket.timeout.ms", "4000");
+    proxy.fail(Api::Produce, Fault::Swallow);
+    pipeline.input.send(numbered(0..10, 3));
+    let run = pipeline.start();
+    let (partition, stall) = await_stall(&run, "output-slow");
+    assert!(stall["detail"].to_string().contains(&pipeline.output.name));
+    assert_eq!(partition["oldest"]["phase"], "writing");
+    proxy.heal();
+    run.wait_until("the stall to go", || run.status()["stalls"] == json!([]));
+    run.wait_until("the end of the input", || pipeline.caught_up());
 }
 
 #[test]
