@@ -46,7 +46,7 @@ pub use status::{
     Histogram, HotKey, LastError, Latency, OldestRecord, PartitionStatus, Reason, RecentError,
     Stall, State, StateStatus, Status, Totals,
 };
-pub use stored_state::look_up_state;
+pub use stored_state::{look_up_state, remove_cached_state};
 pub use survey::Survey;
 pub use text_file::read_text;
 pub use traces::Traces;

@@ -74,14 +74,27 @@ fn changelogs(manifest: &Manifest, settings: &Settings, admin: &Arc<Admin>) -> O
     ))
 }
 
-fn folder(manifest: &Manifest) -> Result<Folder> {
+/// Removes the cached state of each pipeline that `is_gone` names. Blocks.
+pub fn remove_cached_state(is_gone: impl Fn(&str) -> bool) {
+    if let Some(root) = chosen_root().or_else(default_root) {
+        Folder::clear(&root, is_gone);
+    }
+}
+
+fn chosen_root() -> Option<PathBuf> {
     let set = env::var_os("WASMILL_STATE_DIR").filter(|dir| !dir.is_empty());
-    if let Some(chosen) = manifest.state.dir.clone().or(set.map(PathBuf::from)) {
+    set.map(PathBuf::from)
+}
+
+fn default_root() -> Option<PathBuf> {
+    Some(EngineConfig::default().cache_dir?.join("state"))
+}
+
+fn folder(manifest: &Manifest) -> Result<Folder> {
+    if let Some(chosen) = manifest.state.dir.clone().or_else(chosen_root) {
         return Folder::take(Some(&chosen), &manifest.name).context("cannot cache state");
     }
-    let default = EngineConfig::default().cache_dir;
-    let default = default.map(|cache| cache.join("state"));
-    Folder::take(default.as_deref(), &manifest.name).or_else(|error| {
+    Folder::take(default_root().as_deref(), &manifest.name).or_else(|error| {
         warn!("{error:#}; set WASMILL_STATE_DIR, or each start will restore all state");
         Folder::take(None, &manifest.name)
     })

@@ -16,6 +16,8 @@ use wasmill_core::Partition;
 use crate::disk::Disk;
 use crate::lock;
 
+const LOCK: &str = ".lock";
+
 pub struct Folder {
     /// Files stay open after their assignment, which may soon be followed by another.
     open: Mutex<BTreeMap<PathBuf, Place>>,
@@ -44,6 +46,22 @@ impl Folder {
             path,
             _temporary: temporary,
         })
+    }
+
+    /// Removes the folders under `root` of the pipelines that `is_gone` names, unless a process has them.
+    pub fn clear(root: &Path, is_gone: impl Fn(&str) -> bool) {
+        for entry in fs::read_dir(root).into_iter().flatten().flatten() {
+            let (path, name) = (entry.path(), entry.file_name());
+            if let Some((name, number)) = name.to_str().and_then(|name| name.rsplit_once('.'))
+                && number.parse::<u32>().is_ok()
+                && is_gone(name)
+                && path.join(LOCK).exists()
+                && let Ok(Some(_lock)) = try_lock(&path)
+                && let Err(error) = fs::remove_dir_all(&path)
+            {
+                warn!(path = %path.display(), %error, "cannot remove a deleted pipeline's state cache");
+            }
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -115,7 +133,7 @@ impl Folder {
 /// Returns nothing if another process has the folder.
 fn try_lock(folder: &Path) -> io::Result<Option<File>> {
     create_private(folder)?;
-    let file = File::create(folder.join(".lock"))?;
+    let file = File::create(folder.join(LOCK))?;
     match file.try_lock() {
         Ok(()) => Ok(Some(file)),
         Err(TryLockError::WouldBlock) => Ok(None),

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::task::JoinSet;
+use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep, sleep_until, timeout};
 use tracing::{Instrument, error, info, info_span, warn};
 use wasmill_core::Offset;
 use wasmill_kafka::{Appended, Feed, Item, Settings};
-use wasmill_runtime::Host;
+use wasmill_runtime::{Host, remove_cached_state};
 
 use super::link::Link;
 use super::logs::{Logs, Outlet};
@@ -50,6 +50,8 @@ pub struct Service {
     retiring: BTreeSet<String>,
     surplus: BTreeMap<String, u64>,
     sweeper: Sweeper,
+    /// A pipeline may have been deleted since the disk was last cleared, or while the host was down.
+    owes_clearing: bool,
     warnings: BTreeSet<String>,
 }
 
@@ -85,6 +87,7 @@ pub async fn serve(charter: Charter, mut terms: watch::Receiver<Arc<Terms>>) {
         retiring: BTreeSet::new(),
         surplus: BTreeMap::new(),
         sweeper: Sweeper::default(),
+        owes_clearing: true,
         warnings: BTreeSet::new(),
     };
     service.run(feed, terms).await;
@@ -117,25 +120,26 @@ impl Service {
         let (post, mut reported, mut owes_report) = (self.post.clone(), Instant::now(), false);
         loop {
             tokio::select! {
-                changed = terms.changed() => match changed {
-                    Ok(()) => self.change_terms(terms.borrow_and_update().clone()),
-                    Err(_) => break,
-                },
-                item = feed.next() => self.take(item),
-                Some(Ok(name)) = self.supervisors.join_next() => {
-                    self.retiring.remove(&name);
-                    self.reconcile();
-                }
-                () = post.board.changed.notified() => owes_report = true,
-                _ = heartbeat.tick() => {
-                    self.tidy();
-                    owes_report = true;
-                }
-                () = sleep_until(reported + REPORT_GAP), if owes_report => {
-                    self.report(false);
-                    (reported, owes_report) = (Instant::now(), false);
-                }
-            }
+                            changed = terms.changed() => match changed {
+                                Ok(()) => self.change_terms(terms.borrow_and_update().clone()),
+                                Err(_) => break,
+                            },
+                            item = feed.next() => self.take(item),
+                            Some(Ok(name)) = self.supervisors.join_next() => {
+                                self.retiring.remove(&name);
+            self.owes_clearing = true;
+                                self.reconcile();
+                            }
+                            () = post.board.changed.notified() => owes_report = true,
+                            _ = heartbeat.tick() => {
+                                self.tidy();
+                                owes_report = true;
+                            }
+                            () = sleep_until(reported + REPORT_GAP), if owes_report => {
+                                self.report(false);
+                                (reported, owes_report) = (Instant::now(), false);
+                            }
+                        }
         }
         self.wishes.clear();
         while self.supervisors.join_next().await.is_some() {}
@@ -259,7 +263,22 @@ impl Service {
         self.outlet.renew();
         if !self.behind {
             (self.sweeper).sweep(&self.catalog, self.terms.upkeep, &self.workshop.link);
+            if std::mem::take(&mut self.owes_clearing) {
+                self.clear_disk();
+            }
         }
+    }
+
+    /// Removes the cached state of the tenant's pipelines that no longer run.
+    fn clear_disk(&self) {
+        let prefix = self.workshop.link.tenant.qualify("");
+        let running: BTreeSet<_> = self.wishes.keys().cloned().collect();
+        spawn_blocking(move || {
+            remove_cached_state(|name| {
+                let own = name.strip_prefix(prefix.as_str());
+                own.is_some_and(|own| !running.contains(own))
+            });
+        });
     }
 
     /// A host says nothing until it knows what it is to run.

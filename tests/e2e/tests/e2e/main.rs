@@ -11,6 +11,7 @@ mod compatibility;
 mod completions;
 mod crashes;
 mod delivery;
+mod disks;
 mod embedding;
 mod failures;
 mod fleet;
