@@ -116,10 +116,10 @@ pub(crate) struct Quotas {
     /// Its log, each second.
     #[schemars(with = "Size")]
     pub log: ByteSize,
-    /// Each pipeline's buffer, output limit and state cache.
+    /// The host's memory for the buffers and state caches of all its pipelines, in equal parts.
     #[schemars(with = "Size")]
     buffer: ByteSize,
-    /// Each pipeline's state.
+    /// The state of all its pipelines.
     #[schemars(with = "Size")]
     disk: ByteSize,
     /// Each pipeline's drain.
@@ -146,7 +146,7 @@ impl Default for Quotas {
             calls: const { NonZeroUsize::new(1024).unwrap() },
             pipelines: 256,
             log: ByteSize::kib(256),
-            buffer: ByteSize::mib(64),
+            buffer: ByteSize::mib(512),
             disk: ByteSize::gib(10),
             drain: Duration::from_secs(10),
         }
@@ -256,6 +256,8 @@ impl Terms {
             memory: Some(self.grants.memory),
             calls: Some(self.quotas.calls),
             log_bytes_per_second: Some(self.quotas.log.0),
+            buffer: Some(self.grants.buffer),
+            state: Some(self.grants.disk),
         }
     }
 }

@@ -41,6 +41,6 @@ pub use handler::Handler;
 pub use memory_state::{MemoryState, StateEntry, StateStub};
 pub use run::{Call, End, Finish, Run, Stop, Waiting};
 pub use settings::{Limits, Settings};
-pub use tenant::{Quota, Tenant, Usage, thread_cpu};
+pub use tenant::{Allotment, Quota, Tenant, Usage, thread_cpu};
 /// The version that a [`Capability`] must be generated for.
 pub use wasmtime;

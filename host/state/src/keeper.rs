@@ -29,11 +29,10 @@ pub fn is_pressed(write_bytes: usize, budget: usize) -> bool {
 
 pub fn run(shared: &Arc<Shared>) -> Result<()> {
     let folder = &shared.config.folder;
-    let budget = shared.config.cache_bytes;
     let mut next_round = Instant::now();
     let mut next_sweep = next_round + LINGER;
     loop {
-        let closing = shared.closing.load(Relaxed);
+        let (closing, budget) = (shared.closing.load(Relaxed), shared.cache_bytes());
         // Before the retired, so that a shard that is forgotten meanwhile is in one of the two.
         let shards = shards(shared);
         let retired = mem::take(&mut *lock(&shared.retired));
@@ -78,7 +77,7 @@ fn shards(shared: &Shared) -> Vec<(Epoch, Arc<Shard>)> {
 
 /// Returns whether more has expired than there was memory for.
 fn expire(shared: &Shared, shards: &[(Epoch, Arc<Shard>)]) -> Result<bool> {
-    let budget = shared.config.cache_bytes;
+    let budget = shared.cache_bytes();
     // While commits are held up, what has been staged must not pile up.
     if is_pressed(shared.memory().1, budget) {
         return Ok(true);

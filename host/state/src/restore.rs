@@ -136,7 +136,7 @@ impl Restorer<'_> {
         self.jobs.iter_mut().for_each(|job| job.report(shared));
         let held: usize = self.jobs.iter().map(|job| job.batch.size()).sum();
         let largest = self.jobs.iter_mut().max_by_key(|job| job.batch.size());
-        let full = held >= shared.config.cache_bytes.min(MAX_BATCH_BYTES);
+        let full = held >= shared.cache_bytes().min(MAX_BATCH_BYTES);
         largest.filter(|_| full).map_or(Ok(()), Job::save)
     }
 

@@ -1,7 +1,7 @@
 //! The driver's handle on a pipeline's state. Nothing here waits for a broker or a disk.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, Thread};
@@ -72,6 +72,8 @@ pub struct Cut {
 
 pub(crate) struct Shared {
     pub config: Config,
+    /// The most of `config.cache_bytes` that may be used now.
+    cache_limit: AtomicUsize,
     pub owned: Mutex<BTreeMap<Epoch, Owned>>,
     /// Shards whose assignments are over, for the keeper to save.
     pub retired: Mutex<Vec<Arc<Shard>>>,
@@ -98,6 +100,7 @@ impl Store {
         let (open, closed) = mpsc::channel();
         let shared = Arc::new(Shared {
             config,
+            cache_limit: AtomicUsize::new(usize::MAX),
             owned: Mutex::default(),
             retired: Mutex::default(),
             total_bytes: Arc::default(),
@@ -157,10 +160,20 @@ impl Store {
         Some(self.shard(epoch)?)
     }
 
+    /// For a cache that shares a quota with others.
+    pub fn limit_cache(&self, bytes: usize) {
+        self.shared.cache_limit.store(bytes, Relaxed);
+    }
+
+    /// What counts against quotas.
+    pub fn total_bytes(&self) -> u64 {
+        self.shared.total_bytes.load(Relaxed).max(0) as u64
+    }
+
     /// Whether more calls may start. If not, [`Event::Room`] follows.
     pub fn has_room(&self) -> bool {
         let (keys, writes) = self.shared.memory();
-        let budget = self.shared.config.cache_bytes;
+        let budget = self.shared.cache_bytes();
         let has_room = keys + writes <= 2 * budget;
         if keys > budget || keeper::is_pressed(writes, budget) {
             self.shared.wants_room.store(!has_room, Relaxed);
@@ -251,6 +264,10 @@ impl Owned {
 }
 
 impl Shared {
+    pub fn cache_bytes(&self) -> usize {
+        (self.config.cache_bytes).min(self.cache_limit.load(Relaxed))
+    }
+
     /// The bytes that keys and that unsaved writes take.
     pub fn memory(&self) -> (usize, usize) {
         let owned = lock(&self.owned);

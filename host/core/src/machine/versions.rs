@@ -14,6 +14,11 @@ impl<P: Payload> Core<P> {
         self.config.retry = config.retry;
     }
 
+    /// What is held beyond a lowered budget stays until it is done.
+    pub fn set_budgets(&mut self, input: usize, output: usize) {
+        (self.config.input_budget, self.config.output_budget) = (input, output);
+    }
+
     /// Whether a hold probes with the records that have failed, ahead of untried ones. That tells
     /// less of an outage, and more of a version that is suspected of failing them.
     pub fn probe_failed_records(&mut self, first: bool) {

@@ -32,9 +32,9 @@ pub struct Grants {
     pub pipelines: usize,
     /// Bytes of guest memory for all of the tenant's pipelines on a host.
     pub memory: u64,
-    /// Bytes of host memory for each of a pipeline's buffers.
+    /// Bytes of a host's memory for all of their buffers.
     pub buffer: u64,
-    /// Bytes of each pipeline's state on a host.
+    /// Bytes of all their state on a host.
     pub disk: u64,
     pub drain_ms: u64,
 }
@@ -96,7 +96,7 @@ impl Grants {
         let sizes = [
             ("[limits] state-total", &mut limits.state_total, self.disk),
             ("[limits] memory", &mut limits.memory, self.memory),
-            ("[limits] output", &mut limits.output, self.buffer),
+            ("[limits] output", &mut limits.output, self.buffer / 8),
             ("[processing] buffer", &mut processing.buffer, self.buffer),
         ];
         for (key, value, quota) in sizes.into_iter().chain(cache) {

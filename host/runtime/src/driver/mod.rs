@@ -17,6 +17,7 @@ mod questions;
 mod sampler;
 mod stalls;
 mod state;
+mod tenancy;
 mod transactions;
 mod versions;
 mod watch;
@@ -31,7 +32,7 @@ use tracing::{info, warn};
 use wasmill_core::{Action, BadMap, Core, Payload, Rebalance};
 use wasmill_kafka::{Consumer, GroupEvent, Producer, Settings, Subscription};
 use wasmill_record::{Outputs, Record};
-use wasmill_sandbox::{Handler, thread_cpu};
+use wasmill_sandbox::Handler;
 use wasmill_state::{Changelogs, Store};
 
 use crate::admins::Admins;
@@ -88,6 +89,7 @@ pub struct Driver {
     lateness: outputs::Lateness,
     transaction: transactions::Transaction,
     state: Option<Store>,
+    tenancy: Option<tenancy::Tenancy>,
     causes: causes::Causes,
     flood: flood::Flood,
     watch: watch::Watch,
@@ -143,6 +145,7 @@ impl Driver {
         );
         let reports = inbox.clone();
         let report = move |event| reports.send(Input::State(event));
+        let tenancy = (handler.tenant()).map(|tenant| tenancy::Tenancy::new(tenant, &config));
         let mut core = Core::new(config, fastrand::u64(..), now);
         if manifest.hosted {
             core.pause();
@@ -165,6 +168,7 @@ impl Driver {
             state: state
                 .map(|config| Store::start(config, report))
                 .transpose()?,
+            tenancy,
             causes: Default::default(),
             flood: flood::Flood::new(now),
             watch: watch::Watch::new(now),
@@ -179,12 +183,7 @@ impl Driver {
 
     /// Runs the pipeline to its end, and returns its last status.
     pub fn run(mut self) -> (Status, Result<()>) {
-        let mut charged = Duration::ZERO;
         while !self.core.has_shut_down() {
-            if let Some(tenant) = self.calls.handler().tenant() {
-                let used = thread_cpu();
-                tenant.charge(used - std::mem::replace(&mut charged, used));
-            }
             match self.turn() {
                 Ok(sleep) => self.rest(sleep),
                 // What is finished can still be committed, unless that fails too.
@@ -252,6 +251,7 @@ impl Driver {
         self.take_deliveries()?;
         self.take_fetches()?;
 
+        self.heed_quotas();
         self.check_trial();
         self.core.advance();
         self.act()?;

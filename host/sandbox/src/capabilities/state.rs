@@ -64,8 +64,20 @@ impl Host for Guest {
         value: Vec<u8>,
         ttl_ms: Option<u64>,
     ) -> wasmtime::Result<()> {
-        let limits = &self.services.settings.limits;
-        open(index, |mut open| open.set(&name, &value, ttl_ms, limits))
+        let Settings { limits, tenant, .. } = &self.services.settings;
+        let has_grown = open(index, |mut open| {
+            open.set(&name, &value, ttl_ms, limits)?;
+            Ok(open.draft.values.size_with(open.key) > open.draft.stored_bytes)
+        })?;
+        // Another pipeline may have used it up, so this record is not to blame.
+        let tenant = tenant.as_ref().filter(|_| has_grown);
+        match tenant.and_then(|tenant| tenant.0.room.spent_state_quota()) {
+            None => Ok(()),
+            Some(quota) => Err(HostFailure(format!(
+                "the tenant's disk quota of {quota} bytes is used up; delete state or raise the quota"
+            ))
+            .into()),
+        }
     }
 
     fn delete(&mut self, index: u32, name: String) -> wasmtime::Result<()> {

@@ -2,6 +2,7 @@
 
 mod cores;
 mod places;
+mod room;
 mod rota;
 
 use std::num::{NonZeroU32, NonZeroUsize};
@@ -12,6 +13,7 @@ use crate::capabilities::log::Allowance;
 use crate::holdings::Holdings;
 pub use cores::thread_cpu;
 pub(crate) use cores::{Cores, Seat};
+pub use room::Allotment;
 
 /// What a tenant's handlers may take together. At a limit they wait or try again later, which
 /// costs no record an attempt. `None` leaves only the process's own limits.
@@ -25,6 +27,10 @@ pub struct Quota {
     pub calls: Option<NonZeroUsize>,
     /// What reaches the host's log; the rest is dropped.
     pub log_bytes_per_second: Option<u64>,
+    /// Bytes of the host's memory for fetched records and cached state.
+    pub buffer: Option<u64>,
+    /// Bytes of state.
+    pub state: Option<u64>,
 }
 
 impl Default for Quota {
@@ -34,6 +40,8 @@ impl Default for Quota {
             memory: None,
             calls: None,
             log_bytes_per_second: None,
+            buffer: None,
+            state: None,
         }
     }
 }
@@ -58,6 +66,7 @@ pub(crate) struct Parts {
     pub holdings: Arc<Holdings>,
     pub places: places::Places,
     pub log: Allowance,
+    pub room: Arc<room::Room>,
     /// Held by the tenant's one component that is compiling, or queueing to.
     pub compiling: Arc<tokio::sync::Mutex<()>>,
 }
@@ -70,6 +79,7 @@ impl Tenant {
             holdings,
             places: places::Places::default(),
             log: Allowance::new(u64::MAX, "the tenant's log quota"),
+            room: Arc::default(),
             compiling: Arc::default(),
         }))
     }
@@ -84,7 +94,13 @@ impl Tenant {
         parts.cores.set_weight(quota.weight);
         parts.holdings.set_memory_quota(quota.memory);
         parts.places.set_limit(quota.calls);
+        parts.room.set_quotas(quota.buffer, quota.state);
         (parts.log).set_rate(quota.log_bytes_per_second.unwrap_or(u64::MAX));
+    }
+
+    /// For a pipeline that has this many buffers.
+    pub fn allot(&self, buffers: u64) -> Allotment {
+        self.0.room.allot(buffers)
     }
 
     /// Counts CPU that the host spent on the tenant's behalf against its share.

@@ -4,6 +4,7 @@ mod acls;
 mod commands;
 mod endurance;
 mod grants;
+mod quotas;
 mod recovery;
 mod refusals;
 

@@ -32,7 +32,7 @@ fn deploy_stores_nothing_of_a_bad_component_or_a_manifest_beyond_its_grants() {
         ("config.home", "${HOME}".into(), "the variable HOME"),
         ("config.long", "x".repeat(70_000).into(), "limit of 64 KiB"),
         ("kafka.plugin.library.paths", "x".into(), "cannot set"),
-        ("processing.buffer", "1GiB".into(), "quota of 64"),
+        ("processing.buffer", "1GiB".into(), "quota of 512"),
         ("processing.drain", "1h".into(), "quota of 10s"),
         ("allow.state", true.into(), "state is not granted"),
     ];
