@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use tracing::{error, info, warn};
-use wasmill_runtime::{Host, Manifest, Pipeline, Solo, Traces, Until};
+use wasmill_runtime::{Fallback, Host, Manifest, Pipeline, Solo, Traces, Until};
 use wasmill_sandbox::EngineConfig;
 
 use crate::progress::Progress;
@@ -121,7 +121,9 @@ async fn obey(
                 let task = tokio::spawn(async move {
                     let swap = async {
                         let handler = host.load(&manifest).await?;
-                        pipeline.swap_on_trial(&manifest, handler, TRIAL).await
+                        pipeline
+                            .swap_on_trial(&manifest, handler, TRIAL, Fallback::Previous)
+                            .await
                     };
                     if let Err(error) = swap.await {
                         error!("keeping the running component: {error:#}");

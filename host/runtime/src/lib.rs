@@ -50,7 +50,7 @@ pub use stored_state::{look_up_state, remove_cached_state};
 pub use survey::Survey;
 pub use text_file::read_text;
 pub use traces::Traces;
-pub use trial::{Trial, TrialOutcome};
+pub use trial::{Fallback, Trial, TrialOutcome};
 pub use wasmill_sandbox::{
     Capability, EngineConfig, Handler, Quota, Settings, Tenant, Usage, wasmtime,
 };

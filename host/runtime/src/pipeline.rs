@@ -8,10 +8,10 @@ use opentelemetry_sdk::trace::SdkTracer;
 use tokio::sync::{oneshot, watch};
 use wasmill_sandbox::Handler;
 
-use crate::driver::{Driver, Inbox, Input, Swap};
+use crate::driver::{Driver, Inbox, Input, Swap, TrialTerms};
 use crate::orders::{Obeyed, Order};
 use crate::preflight::Checked;
-use crate::{Manifest, Status, Trial, TrialOutcome};
+use crate::{Fallback, Manifest, Status, Trial};
 
 /// The driver never blocks, so one that takes this long to answer is stuck.
 const STATUS_TIMEOUT: Duration = Duration::from_secs(5);
@@ -112,16 +112,22 @@ impl Pipeline {
         self.send_swap(manifest, handler, None).await
     }
 
-    /// As [`Pipeline::swap_to`], but keeps the old version for at least `length`, and goes back to
-    /// it if the new one goes into a hold on records that the old one succeeds on.
+    /// As [`Pipeline::swap_to`], but keeps the old version for at least `length`, and takes the
+    /// `fallback` if the new one goes into a hold on records that the old one succeeds on.
     pub async fn swap_on_trial(
         &self,
         manifest: &Manifest,
         handler: Handler,
         length: Duration,
+        fallback: Fallback,
     ) -> Result<Trial> {
         let (outcome, trial) = oneshot::channel();
-        (self.send_swap(manifest, handler, Some((length, outcome)))).await?;
+        let terms = TrialTerms {
+            length,
+            fallback,
+            outcome,
+        };
+        self.send_swap(manifest, handler, Some(terms)).await?;
         Ok(Trial(trial))
     }
 
@@ -129,7 +135,7 @@ impl Pipeline {
         &self,
         manifest: &Manifest,
         handler: Handler,
-        trial: Option<(Duration, oneshot::Sender<TrialOutcome>)>,
+        trial: Option<TrialTerms>,
     ) -> Result<()> {
         manifest.validate()?;
         let keys = self.0.manifest.restart_keys(manifest).join(", ");

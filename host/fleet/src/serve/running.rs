@@ -7,7 +7,7 @@ use anyhow::Result;
 use tokio::task::JoinSet;
 use tokio::time::{Duration, Instant, timeout};
 use tracing::{error, info};
-use wasmill_runtime::{PartitionStatus, Pipeline, Status, TrialOutcome};
+use wasmill_runtime::{Fallback, PartitionStatus, Pipeline, Status, TrialOutcome};
 use wasmill_sandbox::Handler;
 
 use super::workshop::{Plan, Workshop};
@@ -31,25 +31,30 @@ pub struct Running {
     pub current: Loaded,
     pub started: Instant,
     paused: bool,
-    /// At most one trial's outcome, with what the pipeline falls back on.
-    trial: JoinSet<(TrialOutcome, Loaded)>,
+    /// At most one trial's outcome, with what the pipeline falls back on, if anything.
+    trial: JoinSet<(TrialOutcome, Option<Loaded>)>,
 }
 
 pub enum News {
     Ended(Result<()>),
-    /// The version with this number failed its trial, and the one before it runs again.
-    FellBack(u64, String),
+    /// The version with this number has failed its trial.
+    FailedTrial(u64, String),
 }
 
 impl Loaded {
-    /// Only a newer version on the same terms goes on trial, and only where the older one would
-    /// read and write the same.
-    fn is_fallback_for(&self, next: &Loaded) -> bool {
+    /// `None` if `next` has no trial after this. Only a newer version on the same terms has one,
+    /// and only on the same input: this one's requests must not be made for another's records.
+    fn fallback_for(&self, next: &Loaded) -> Option<Fallback> {
         let (own, other) = (&self.plan.manifest, &next.plan.manifest);
-        self.plan.version.number < next.plan.version.number
+        let has_trial = self.plan.version.number < next.plan.version.number
             && self.terms == next.terms
-            && (&own.input, &own.output) == (&other.input, &other.output)
-            && own.allow.state == other.allow.state
+            && own.input == other.input;
+        let stands_in = own.output == other.output && own.allow.state == other.allow.state;
+        has_trial.then_some(if stands_in {
+            Fallback::Previous
+        } else {
+            Fallback::Hold
+        })
     }
 }
 
@@ -61,8 +66,8 @@ impl Running {
         next: Loaded,
         replaced: Option<Loaded>,
     ) -> Result<Self> {
-        let fallback = replaced.filter(|replaced| replaced.is_fallback_for(&next));
-        let mut first = fallback.clone().unwrap_or(next.clone());
+        let fallback = (replaced.as_ref()).and_then(|replaced| replaced.fallback_for(&next));
+        let mut first = fallback.and(replaced).unwrap_or(next.clone());
         first.plan.manifest = next.plan.manifest.clone();
         let mut running = Self {
             pipeline: workshop.start(&first.plan, first.handler.clone()).await?,
@@ -72,7 +77,7 @@ impl Running {
             trial: JoinSet::new(),
         };
         if fallback.is_some() {
-            running.swap(next).await?;
+            running.swap_with(next, fallback).await?;
         }
         Ok(running)
     }
@@ -106,12 +111,20 @@ impl Running {
     }
 
     pub async fn swap(&mut self, next: Loaded) -> Result<()> {
+        let fallback = self.current.fallback_for(&next);
+        self.swap_with(next, fallback).await
+    }
+
+    async fn swap_with(&mut self, next: Loaded, fallback: Option<Fallback>) -> Result<()> {
         self.trial = JoinSet::new();
         let (manifest, handler) = (&next.plan.manifest, next.handler.clone());
-        if self.current.is_fallback_for(&next) {
+        if let Some(fallback) = fallback {
             let length = next.terms.upkeep.trial;
-            let trial = self.pipeline.swap_on_trial(manifest, handler, length);
-            let (trial, older) = (trial.await?, self.current.clone());
+            let trial = self
+                .pipeline
+                .swap_on_trial(manifest, handler, length, fallback);
+            let trial = trial.await?;
+            let older = (fallback == Fallback::Previous).then(|| self.current.clone());
             (self.trial).spawn(async move { (trial.outcome().await, older) });
         } else {
             self.pipeline.swap_to(manifest, handler).await?;
@@ -126,8 +139,11 @@ impl Running {
             tokio::select! {
                 Some(Ok((outcome, older))) = self.trial.join_next() => {
                     if let TrialOutcome::Failed { reason } = outcome {
-                        let failed = std::mem::replace(&mut self.current, older);
-                        return News::FellBack(failed.plan.version.number, reason);
+                        let failed = self.version().number;
+                        if let Some(older) = older {
+                            self.current = older;
+                        }
+                        return News::FailedTrial(failed, reason);
                     }
                 }
                 result = self.pipeline.wait() => return News::Ended(result),

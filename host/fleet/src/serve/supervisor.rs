@@ -204,7 +204,7 @@ impl Supervisor {
                 let error = result.err().unwrap_or(anyhow!("the pipeline has ended"));
                 self.crash(error, wish).await;
             }
-            News::FellBack(number, reason) => self.condemn(number, reason, wish),
+            News::FailedTrial(number, reason) => self.condemn(number, reason, wish),
         }
     }
 

@@ -43,7 +43,7 @@ use crate::routes::Routes;
 use crate::traces::Tracer;
 use crate::{State, Status, Totals};
 pub use inbox::{Inbox, Input};
-pub use versions::Swap;
+pub use versions::{Swap, TrialTerms};
 pub use watch::age;
 
 /// The longest sleep. It keeps the group polled, and paces the checks that have no timer.

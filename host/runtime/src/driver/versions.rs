@@ -14,7 +14,7 @@ use wasmill_record::{State, Values};
 use wasmill_sandbox::{End, Failure, FailureKind, Finish, Handler, Run, Stop};
 
 use super::Driver;
-use crate::TrialOutcome;
+use crate::{Fallback, TrialOutcome};
 
 /// How many probes in a row must tell against a version. A service that is half up can make any
 /// one of them do so.
@@ -24,9 +24,15 @@ pub struct Swap {
     pub handler: Handler,
     /// `None` keeps the settings.
     pub config: Option<Config>,
-    pub trial: Option<(Duration, oneshot::Sender<TrialOutcome>)>,
+    pub trial: Option<TrialTerms>,
     /// Dropped once new runs go to the handler.
     pub _done: Option<oneshot::Sender<()>>,
+}
+
+pub struct TrialTerms {
+    pub length: Duration,
+    pub fallback: Fallback,
+    pub outcome: oneshot::Sender<TrialOutcome>,
 }
 
 pub struct Versions {
@@ -43,7 +49,7 @@ struct OnTrial {
     evidence: u32,
     /// Both versions have failed in this hold, so it is most likely an outage.
     both_failed: bool,
-    outcome: oneshot::Sender<TrialOutcome>,
+    terms: TrialTerms,
 }
 
 /// What trying a failed probe on the previous version has shown.
@@ -112,13 +118,13 @@ impl Driver {
         info!(component = swap.handler.component().digest(), "swapping");
         let previous = (self.calls.handler().clone(), self.versions.config.clone());
         self.install(swap.handler, swap.config.unwrap_or(previous.1.clone()));
-        self.versions.trial = swap.trial.map(|(length, outcome)| OnTrial {
+        self.versions.trial = swap.trial.map(|terms| OnTrial {
             previous,
-            not_before: self.now + length,
+            not_before: self.now + terms.length,
             has_succeeded: false,
             evidence: 0,
             both_failed: false,
-            outcome,
+            terms,
         });
     }
 
@@ -150,7 +156,7 @@ impl Driver {
         let trial = &mut self.versions.trial;
         if self.core.hold().is_none() {
             if let Some(passed) = trial.take_if(|t| t.has_succeeded && t.not_before <= self.now) {
-                _ = passed.outcome.send(TrialOutcome::Passed);
+                _ = passed.terms.outcome.send(TrialOutcome::Passed);
             } else if let Some(trial) = trial {
                 (trial.evidence, trial.both_failed) = (0, false);
             }
@@ -166,12 +172,14 @@ impl Driver {
             failure.kind.name(),
             failure.message
         );
-        let component = handler.component().digest();
-        warn!(component, reason, "back on the previous version");
-        self.calls.disown();
-        self.install(handler, config);
-        self.core.forgive();
-        _ = trial.outcome.send(TrialOutcome::Failed { reason });
+        if trial.terms.fallback == Fallback::Previous {
+            let component = handler.component().digest();
+            warn!(component, reason, "back on the previous version");
+            self.calls.disown();
+            self.install(handler, config);
+            self.core.forgive();
+        }
+        _ = trial.terms.outcome.send(TrialOutcome::Failed { reason });
     }
 
     fn install(&mut self, handler: Handler, config: Config) {

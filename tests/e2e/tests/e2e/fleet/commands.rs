@@ -105,6 +105,22 @@ fn a_version_that_comes_with_a_restart_is_on_trial_too() {
 }
 
 #[test]
+fn a_version_with_other_outputs_is_on_trial_and_the_old_one_never_writes_there() {
+    let (_fleet, mut pipeline, host) = one_host(1);
+    pipeline.deploy();
+    let other = pipeline.add_topic("other", 1, &[]);
+    let never = (wasmill_e2e::now_ms() + 3_600_000).to_string();
+    pipeline
+        .set("output.topics", [&*other.name])
+        .set("config.fail-until", never);
+    pipeline.deploy();
+    pipeline.input.send(numbered(0..100, 50));
+    host.wait_until("the held records", || pipeline.caught_up());
+    assert_eq!(states(&pipeline.ask("history")), ["current", "bad"]);
+    assert_eq!((pipeline.output.written(), other.written()), (100, 0));
+}
+
+#[test]
 fn of_deploys_at_once_each_is_told_whether_it_won() {
     let (_fleet, mut pipeline, host) = one_host(1);
     pipeline.use_guest("probe");
