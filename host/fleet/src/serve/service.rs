@@ -120,26 +120,26 @@ impl Service {
         let (post, mut reported, mut owes_report) = (self.post.clone(), Instant::now(), false);
         loop {
             tokio::select! {
-                            changed = terms.changed() => match changed {
-                                Ok(()) => self.change_terms(terms.borrow_and_update().clone()),
-                                Err(_) => break,
-                            },
-                            item = feed.next() => self.take(item),
-                            Some(Ok(name)) = self.supervisors.join_next() => {
-                                self.retiring.remove(&name);
-            self.owes_clearing = true;
-                                self.reconcile();
-                            }
-                            () = post.board.changed.notified() => owes_report = true,
-                            _ = heartbeat.tick() => {
-                                self.tidy();
-                                owes_report = true;
-                            }
-                            () = sleep_until(reported + REPORT_GAP), if owes_report => {
-                                self.report(false);
-                                (reported, owes_report) = (Instant::now(), false);
-                            }
-                        }
+                changed = terms.changed() => match changed {
+                    Ok(()) => self.change_terms(terms.borrow_and_update().clone()),
+                    Err(_) => break,
+                },
+                item = feed.next() => self.take(item),
+                Some(Ok(name)) = self.supervisors.join_next() => {
+                    self.retiring.remove(&name);
+                    self.owes_clearing = true;
+                    self.reconcile();
+                }
+                () = post.board.changed.notified() => owes_report = true,
+                _ = heartbeat.tick() => {
+                    self.tidy();
+                    owes_report = true;
+                }
+                () = sleep_until(reported + REPORT_GAP), if owes_report => {
+                    self.report(false);
+                    (reported, owes_report) = (Instant::now(), false);
+                }
+            }
         }
         self.wishes.clear();
         while self.supervisors.join_next().await.is_some() {}
