@@ -8,6 +8,7 @@ mod build;
 mod cases;
 mod compile;
 mod completions;
+mod connection;
 mod demo;
 mod dev;
 mod fleet;

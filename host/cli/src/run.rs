@@ -8,6 +8,7 @@ use tracing::{error, info, warn};
 use wasmill_runtime::{Fallback, Host, Manifest, Pipeline, Solo, Traces, Until};
 use wasmill_sandbox::EngineConfig;
 
+use crate::connection::Connection;
 use crate::progress::Progress;
 use crate::signals::{Request, Signals};
 use crate::terminal::say;
@@ -33,13 +34,12 @@ pub struct Args {
     /// Serve the status page, /status, /metrics, /healthz and /readyz here
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
+    #[command(flatten)]
+    connection: Connection,
 
     /// The component
     #[arg(long, value_name = "FILE", help_heading = FLAGS)]
     wasm: Option<PathBuf>,
-    /// Kafka's bootstrap servers
-    #[arg(long, value_name = "HOST:PORT", help_heading = FLAGS)]
-    brokers: Option<String>,
     /// A topic to read, or a pattern that starts with ^; may be repeated
     #[arg(long, value_name = "TOPIC", help_heading = FLAGS)]
     input: Vec<String>,
@@ -141,8 +141,8 @@ impl Args {
         let mut manifest = match (&self.manifest, &self.wasm) {
             (None, Some(wasm)) if !self.input.is_empty() => {
                 anyhow::ensure!(
-                    self.brokers.is_some(),
-                    "with no manifest, --brokers must name a broker"
+                    self.connection.is_given(),
+                    "with no manifest, --brokers or --kafka-properties must name a broker"
                 );
                 Manifest {
                     name: default_name(wasm)?,
@@ -156,11 +156,6 @@ impl Args {
         };
         manifest.name = self.name.clone().unwrap_or(manifest.name);
         manifest.component = self.wasm.clone().unwrap_or(manifest.component);
-        manifest.kafka.0.extend(
-            self.brokers
-                .clone()
-                .map(|brokers| ("bootstrap.servers".into(), brokers)),
-        );
         for (flag, topics) in [
             (&self.input, &mut manifest.input.topics),
             (&self.output, &mut manifest.output.topics),
@@ -170,7 +165,7 @@ impl Args {
             }
         }
         manifest.validate()?;
-        Ok(manifest)
+        self.connection.apply(manifest)
     }
 }
 

@@ -169,6 +169,8 @@ impl HostConfig {
 
     fn parse(text: &str, folder: &Path, pool: Option<&str>, memory_budget: u64) -> Result<Self> {
         let mut file: File = manifest::parse(text, &[], |name| std::env::var(name).ok())?;
+        let table = std::mem::take(&mut file.kafka);
+        file.kafka.overlay(table, folder)?;
         Settings::new(file.kafka.0.clone())?;
         let longest = Duration::from_secs(30 * 24 * 60 * 60);
         ensure!(
@@ -210,7 +212,7 @@ impl Tenant {
             "the quota `buffer` must be at least 1MiB"
         );
         let mut kafka = file.kafka.clone();
-        kafka.0.extend(self.kafka.0.clone());
+        kafka.overlay(self.kafka.clone(), folder)?;
         Settings::new(kafka.0.clone())?;
         let resolve = |(name, secret): (&String, &Secret)| {
             let secret = match secret {

@@ -47,15 +47,19 @@ impl Login {
         let text = read_text("the manifest", path, 1)?;
         let tables = TABLES.into_iter().filter(|&table| table != "kafka");
         let ignored: Vec<_> = tables.chain(["component"]).collect();
-        manifest::parse(&text, &ignored, |name| std::env::var(name).ok())
-            .with_context(|| format!("the manifest {} is not valid", path.display()))
+        let mut login: Self = manifest::parse(&text, &ignored, |name| std::env::var(name).ok())
+            .with_context(|| format!("the manifest {} is not valid", path.display()))?;
+        let mut table = std::mem::take(&mut login.kafka);
+        table.0.retain(|name, _| properties::is_login(name));
+        (login.kafka).overlay(table, path.parent().unwrap_or(Path::new("")))?;
+        Ok(login)
     }
 
-    pub fn settings(self, brokers: Option<String>) -> Result<Settings> {
-        let own = self.kafka.0.into_iter();
-        let brokers = brokers.map(|brokers| ("bootstrap.servers".into(), brokers));
-        let login = own.filter(|(name, _)| properties::is_login(name));
-        Settings::new(login.chain(brokers))
+    /// With `flags`, a `[kafka]` table from the command line, over the manifest's.
+    pub fn settings(mut self, flags: Properties) -> Result<Settings> {
+        self.kafka.overlay(flags, Path::new(""))?;
+        let all = self.kafka.0.into_iter();
+        Settings::new(all.filter(|(name, _)| properties::is_login(name)))
     }
 }
 

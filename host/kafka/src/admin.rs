@@ -1,21 +1,21 @@
 //! Questions for the cluster. Each blocks until it is answered or times out.
 
 mod access;
+mod reach;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use rdkafka::bindings::{RD_KAFKA_OFFSET_BEGINNING, RD_KAFKA_OFFSET_END, RD_KAFKA_OFFSET_INVALID};
-use rdkafka::consumer::Consumer as _;
 use rdkafka::metadata::MetadataPartition;
 use wasmill_core::{Commit, Log, Offset, Partition, Position, TopicId};
 
-use crate::Settings;
-use crate::ffi::{Client, Event, List, LogEnd, Queue};
-use crate::settings::consumer_client;
+use crate::client::consumer_client;
+use crate::ffi::{Client, Code, Event, List, LogEnd, Queue};
+use crate::{Denied, Settings};
 pub use access::{Group, Member, Rights};
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(5);
@@ -25,7 +25,7 @@ pub(crate) const TIMEOUT: Duration = Duration::from_secs(5);
 pub struct Admin {
     events: Queue,
     client: Client,
-    brokers: String,
+    settings: Settings,
     last_trouble: Mutex<Option<String>>,
     /// The broker that is asked about topics, until it fails to answer.
     contact: Mutex<Option<i32>>,
@@ -66,23 +66,14 @@ impl Admin {
         Self {
             events: Queue::events(&client),
             client,
-            brokers: settings.brokers().to_owned(),
+            settings: settings.clone(),
             last_trouble: Mutex::default(),
             contact: Mutex::default(),
         }
     }
 
     pub fn cluster(&self) -> Result<Cluster> {
-        // Asking for all topics, as asking for one by name can create it.
-        let metadata = self.client.as_consumer().fetch_metadata(None, TIMEOUT);
-        let trouble = self.drain_events();
-        let metadata = metadata.map_err(|error| {
-            let reason = trouble.unwrap_or_else(|| error.to_string());
-            anyhow!(
-                "cannot reach Kafka at {}: {reason}. Check that the broker is up, and \"bootstrap.servers\" and the login under [kafka]",
-                self.brokers
-            )
-        })?;
+        let metadata = self.metadata()?;
         let health = |partition: &MetadataPartition| PartitionHealth {
             index: partition.id(),
             has_leader: partition.leader() >= 0,
@@ -113,9 +104,11 @@ impl Admin {
             return Ok(BTreeMap::new());
         }
         let list = List::at(partitions, 0);
-        self.client
-            .read_commits(&list, TIMEOUT)
-            .context("cannot read the group's commits")?;
+        let read = self.client.read_commits(&list, TIMEOUT);
+        if (read.as_ref()).is_err_and(|error| error.code == Code::GroupAuthorizationFailed) {
+            bail!(Denied::Group);
+        }
+        read.context("cannot read the group's commits")?;
         let answered = list
             .entries()
             .into_iter()
@@ -242,20 +235,6 @@ impl Admin {
         Ok(answered
             .map(|entry| (entry.partition, entry.position.offset))
             .collect())
-    }
-
-    /// Empties the client's queue, and returns the last trouble that it has had with a broker. The
-    /// member logs the same troubles.
-    fn drain_events(&self) -> Option<String> {
-        let mut last = lock(&self.last_trouble);
-        while let Some(event) = self.events.poll(Duration::ZERO) {
-            if let Event::Error(error) = event
-                && error.code != crate::ffi::Code::AllBrokersDown
-            {
-                *last = Some(error.text);
-            }
-        }
-        last.clone()
     }
 }
 

@@ -10,7 +10,6 @@ use tokio::sync::oneshot;
 use wasmill_core::{Offset, Partition};
 
 use crate::Settings;
-use crate::settings::explain;
 
 const PROPERTIES: [(&str, &str); 8] = [
     ("acks", "all"),
@@ -27,7 +26,7 @@ const PROPERTIES: [(&str, &str); 8] = [
 ];
 
 /// Unlike a pipeline's producer, it gives up on a record after 30 s.
-pub struct Appender(Option<ThreadedProducer<Replies>>);
+pub struct Appender(Option<Arc<ThreadedProducer<Replies>>>);
 
 impl Appender {
     pub fn new(settings: &Settings) -> Result<Self> {
@@ -35,7 +34,7 @@ impl Appender {
         for (name, value) in PROPERTIES {
             config.set(name, value);
         }
-        let producer = config.create_with_context(Replies).map_err(explain)?;
+        let producer = config.open(|config| config.create_with_context(Replies))?;
         Ok(Self(Some(producer)))
     }
 

@@ -10,8 +10,8 @@ use wasmill_record::{Record, RecordBuilder};
 
 use crate::Settings;
 use crate::admin::TIMEOUT;
+use crate::client::consumer_client;
 use crate::ffi::{Client, Code, Event, Queue, Reading};
-use crate::settings::consumer_client;
 
 const PROPERTIES: [(&str, &str); 8] = [
     ("auto.offset.reset", "earliest"),

@@ -6,14 +6,18 @@
 
 mod admin;
 mod appender;
+mod client;
 mod consumer;
+mod denied;
 mod embedded;
 mod feed;
 #[allow(unsafe_code)]
 mod ffi;
 mod log;
+mod login;
 mod pattern;
 mod producer;
+pub mod properties;
 mod reader;
 mod settings;
 mod subscription;
@@ -25,6 +29,7 @@ mod writer;
 pub use admin::{Admin, Cluster, Group, Member, PartitionHealth, Rights, TopicShape};
 pub use appender::{Appended, Appender};
 pub use consumer::{Consumer, Fetch, GroupEvent};
+pub use denied::Denied;
 pub use embedded::{EmbeddedBroker, Tail};
 pub use feed::{Feed, Item};
 pub use ffi::Generation;

@@ -4,6 +4,7 @@ use tracing::{debug, warn};
 
 /// syslog's level for warnings.
 const WARNING: i32 = 4;
+pub const DEBUG: i32 = 7;
 
 pub fn forward(level: i32, facility: &str, text: &str) {
     // Every client gets all of the user's properties, and would warn of the others' ones.
@@ -21,4 +22,16 @@ pub fn recreated_topic(text: &str) -> Option<&str> {
     let (before, ids) = text.split_once(" changed id from ")?;
     let (_, topic) = before.rsplit_once("Topic ")?;
     (!ids.contains(UNKNOWN_ID)).then_some(topic)
+}
+
+/// The topic that a line says a transaction may not write to. Its messages are only purged.
+pub fn forbidden_topic(text: &str) -> Option<&str> {
+    let (_, rest) = text.split_once("Failed to add partition \"")?;
+    let (topic, reason) = rest.split_once('"')?;
+    reason.contains("Topic authorization").then_some(topic)
+}
+
+/// A line without the `[thrd:NAME]: ` that it starts with.
+pub fn without_thread(text: &str) -> &str {
+    text.split_once("]: ").map_or(text, |(_, rest)| rest)
 }

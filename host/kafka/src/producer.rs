@@ -5,17 +5,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use rdkafka::ClientConfig;
 use rdkafka::producer::Producer as _;
 
 use wasmill_core::{CommitError, Epoch, Offset, Partition, Ticket};
 use wasmill_record::Message;
 
+use crate::client::{Config, producer_client, transactional_client};
 use crate::ffi::{Client, Code, Error, Event, Queue, Topic};
-use crate::settings::{explain, producer_client};
 use crate::transactor::{Ending, Stage, Transactor, check_fatal};
 use crate::waves::Waves;
-use crate::{Settings, log};
+use crate::{Denied, Settings, log};
 
 /// librdkafka's own defaults for `batch.size` and `linger.ms`.
 const BATCH_BYTES: u64 = 1_000_000;
@@ -31,12 +30,12 @@ pub struct Producer {
     batched: Line,
     /// For messages that must travel alone. Most pipelines never need it.
     single: Option<Line>,
-    config: ClientConfig,
+    config: Config,
     /// Set if it writes in transactions.
     transaction_timeout: Option<Duration>,
     topics: Vec<String>,
     /// Messages that the client would not even queue.
-    unqueued: Vec<(Ticket, Undelivered)>,
+    unqueued: Vec<(Ticket, String, Error)>,
     waves: Waves,
 }
 
@@ -65,6 +64,8 @@ pub enum Report {
     Committed(Vec<(Partition, CommitError)>, Option<String>),
     /// Something that the client will try to overcome.
     Trouble(String),
+    /// It comes beside the report of what has failed for that reason.
+    Denied(Denied),
 }
 
 #[derive(Clone, Debug)]
@@ -99,7 +100,7 @@ impl Producer {
 
     fn open(
         settings: &Settings,
-        mut config: ClientConfig,
+        mut config: Config,
         topics: Vec<String>,
         batch_limit: usize,
     ) -> Result<Self> {
@@ -109,10 +110,7 @@ impl Producer {
             "batch.size",
             batch_bytes.min(batch_limit as u64).max(1).to_string(),
         );
-        let linger = settings
-            .number("linger.ms")
-            .or(settings.number("queue.buffering.max.ms"));
-        let linger = Duration::from_millis(linger.unwrap_or(LINGER_MS));
+        let linger = Duration::from_millis(settings.number("linger.ms").unwrap_or(LINGER_MS));
         Ok(Self {
             waves: Waves::new(linger, Instant::now()),
             batched: Line::open(&config, &topics, transaction_timeout)?,
@@ -164,7 +162,7 @@ impl Producer {
             ticket.0,
         ) {
             self.unqueued
-                .push((ticket, undelivered(self.topics[topic].clone(), error)));
+                .push((ticket, self.topics[topic].clone(), error));
             std::thread::current().unpark();
         }
         Ok(())
@@ -174,7 +172,8 @@ impl Producer {
     /// an error is one that a fresh producer would meet too.
     pub fn poll(&mut self, mut each: impl FnMut(Report)) -> Result<bool> {
         let mut answered = self.unqueued.len();
-        for (ticket, undelivered) in self.unqueued.drain(..) {
+        for (ticket, topic, error) in self.unqueued.drain(..) {
+            let undelivered = undelivered(topic, error, &mut each);
             each(Report::Delivery(ticket, Err(undelivered)));
         }
         let mut broken = false;
@@ -182,7 +181,8 @@ impl Producer {
             while let Some(event) = line.reports.poll(Duration::ZERO) {
                 match event {
                     Event::Deliveries(reports) => reports.for_each_delivery(|token, result| {
-                        let result = result.map_err(|(topic, error)| undelivered(topic, error));
+                        let result =
+                            result.map_err(|(topic, error)| undelivered(topic, error, &mut each));
                         each(match (token.checked_sub(CHANGE), result) {
                             (None, result) => {
                                 answered += 1;
@@ -204,7 +204,10 @@ impl Producer {
                         level,
                         facility,
                         text,
-                    } => log::forward(level, &facility, &text),
+                    } => match log::forbidden_topic(&text) {
+                        Some(topic) => each(Report::Denied(Denied::Write(topic.into()))),
+                        None => log::forward(level, &facility, &text),
+                    },
                     _ => {}
                 }
             }
@@ -276,7 +279,7 @@ impl Producer {
         }
     }
 
-    fn line(&self, config: &ClientConfig) -> Result<Line> {
+    fn line(&self, config: &Config) -> Result<Line> {
         Line::open(config, &self.topics, self.transaction_timeout)
     }
 
@@ -289,15 +292,11 @@ impl Producer {
             Some(line) => line,
             None => {
                 let mut config = self.config.clone();
-                config
-                    .remove("queue.buffering.max.ms")
-                    .set("linger.ms", "0");
+                config.set("linger.ms", "0");
                 config.set("batch.num.messages", "1");
                 // A topic's limit is on compressed bytes, so a record that its producer got in by
                 // compressing it has to be compressed at least as well on its way out.
-                config
-                    .remove("compression.codec")
-                    .set("compression.type", "zstd");
+                config.set("compression.type", "zstd");
                 config.set("compression.level", "12");
                 if let Some(id) = self.config.get(ID) {
                     config.set(ID, format!("{id}-alone"));
@@ -319,12 +318,12 @@ impl Changelog<'_> {
 
 impl Line {
     fn open(
-        config: &ClientConfig,
+        config: &Config,
         topics: &[String],
         transaction_timeout: Option<Duration>,
     ) -> Result<Self> {
         let client = match transaction_timeout {
-            Some(_) => Client::transactional(config).map_err(explain)?,
+            Some(_) => transactional_client(config)?,
             None => producer_client(config).inspect(|client| hasten(client, topics))?,
         };
         Ok(Self {
@@ -370,7 +369,12 @@ fn hasten(client: &Client, topics: &[String]) {
     _ = std::thread::Builder::new().spawn(move || ask() && ask());
 }
 
-fn undelivered(topic: String, error: Error) -> Undelivered {
+fn undelivered(topic: String, error: Error, each: &mut impl FnMut(Report)) -> Undelivered {
+    match error.code {
+        Code::TopicAuthorizationFailed => each(Report::Denied(Denied::Write(topic.clone()))),
+        Code::TransactionalIdAuthorizationFailed => each(Report::Denied(Denied::Transactions)),
+        _ => {}
+    }
     let refused = matches!(
         error.code,
         Code::MessageSizeTooLarge

@@ -4,13 +4,12 @@ use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use rdkafka::ClientConfig;
 use wasmill_core::{Offset, Partition, Position};
 use wasmill_record::{Record, RecordBuilder};
 
-use crate::Settings;
+use crate::client::{Config, consumer_client};
 use crate::ffi::{Client, Code, Event, List, Queue};
-use crate::settings::consumer_client;
+use crate::{Denied, Settings};
 
 /// The most batches that one poll takes, so that its caller has a turn.
 const BATCHES_PER_POLL: usize = 64;
@@ -65,7 +64,7 @@ impl Reader {
         Ok(reader)
     }
 
-    fn start(mut config: ClientConfig, ranges: Vec<(Partition, Range<Offset>)>) -> Result<Self> {
+    fn start(mut config: Config, ranges: Vec<(Partition, Range<Offset>)>) -> Result<Self> {
         // A range that ends in a transaction's marker is known to be over only by an empty fetch.
         config.set("fetch.wait.max.ms", "10");
         let client = consumer_client(&config)?;
@@ -120,6 +119,10 @@ impl Reader {
                         if self.firsts_only { end } else { offset + 1 }
                     }
                     Err(error) if error.code == Code::PartitionEOF => offset,
+                    Err(error) if error.code == Code::TopicAuthorizationFailed => {
+                        failure = Some(Denied::Read(partitions[index].0.topic.to_string()).into());
+                        return;
+                    }
                     Err(error) => {
                         failure = Some(anyhow!("{}: {error}", partitions[index].0));
                         return;

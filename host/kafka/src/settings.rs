@@ -1,16 +1,16 @@
 //! Client properties: ours by default, the user's over those, and the ones that a promise fixes.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, ensure};
 use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::error::KafkaError;
 
-use crate::ffi::Client;
+use crate::client::{Config, explain};
+use crate::login::{self, Issuer};
+use crate::properties::{self, Map};
 
 const DEFAULTS: &[(&str, &str)] = &[
     ("client.id", "wasmill"),
@@ -123,10 +123,13 @@ const MEMBERSHIP: &[&str] = &[
     "group.remote.assignor",
 ];
 
-/// A user's librdkafka properties, checked.
+/// A user's client properties, checked.
 #[derive(Clone)]
 pub struct Settings {
-    user: BTreeMap<String, String>,
+    user: Map,
+    /// The same, as librdkafka takes them.
+    native: Map,
+    issuer: Option<Arc<Issuer>>,
 }
 
 /// Names only: values may be secrets.
@@ -138,40 +141,34 @@ impl fmt::Debug for Settings {
 
 impl Settings {
     pub fn new(properties: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
+        let user = properties::respell(properties)?;
+        let mut native = user.clone();
+        native.retain(|name, _| !properties::is_for_registry(name));
         let settings = Self {
-            user: properties.into_iter().collect(),
+            issuer: login::prepare(&mut native)?.map(Arc::new),
+            user,
+            native,
         };
-        for (name, value) in &settings.user {
-            // librdkafka takes a topic's properties with this prefix too.
-            let bare = name.strip_prefix("topic.").unwrap_or(name);
-            for Fixed(names, allowed, reason) in CONSUMER_FIXED.iter().chain(PRODUCER_FIXED) {
-                if names.contains(&bare) && !allowed.contains(&value.as_str()) {
-                    bail!("the Kafka property `{name}` cannot be set to {value:?}: {reason}");
-                }
-            }
-            if bare == "partitioner" && value == "random" {
-                bail!(
-                    "the Kafka property `{name}` cannot be set to {value:?}: a key's outputs would lose their order"
-                );
-            }
-        }
         ensure!(
             !settings.brokers().is_empty(),
             "no broker is named: set \"bootstrap.servers\" under [kafka]"
         );
-        settings.base(&[]).create_native_config().map_err(explain)?;
+        let base = settings.base(&[]);
+        base.native().create_native_config().map_err(explain)?;
         Ok(settings)
     }
 
     pub fn brokers(&self) -> &str {
-        self.get("bootstrap.servers")
-            .or(self.get("metadata.broker.list"))
-            .unwrap_or_default()
+        self.get("bootstrap.servers").unwrap_or_default()
     }
 
-    /// As the user gave them. Values may be secrets.
-    pub fn properties(&self) -> &BTreeMap<String, String> {
+    /// Each under one name. Values may be secrets.
+    pub fn properties(&self) -> &Map {
         &self.user
+    }
+
+    pub(crate) fn native(&self) -> &Map {
+        &self.native
     }
 
     /// Whether a client with either would do for both.
@@ -183,7 +180,7 @@ impl Settings {
     /// For one of many pipelines in a process, most of them idle: has the broker hold an empty
     /// fetch for longer. It still answers as soon as it has a record.
     pub fn quieten(&mut self) {
-        let wait = self.user.entry("fetch.wait.max.ms".into());
+        let wait = self.native.entry("fetch.wait.max.ms".into());
         wait.or_insert_with(|| "1000".into());
     }
 
@@ -198,7 +195,7 @@ impl Settings {
         Duration::from_millis(set.unwrap_or(TRANSACTION_TIMEOUT_MS))
     }
 
-    pub fn consumer(&self, group: &str) -> ClientConfig {
+    fn consumer(&self, group: &str) -> Config {
         let mut config = self.base(CONSUMER_DEFAULTS);
         fix(&mut config, CONSUMER_FIXED).set("group.id", group);
         if !self.uses_consumer_protocol() && config.get("partition.assignment.strategy").is_none() {
@@ -208,27 +205,27 @@ impl Settings {
     }
 
     /// For the group's member, whose log tells of recreated topics and of generations.
-    pub(crate) fn member(&self, group: &str) -> ClientConfig {
+    pub(crate) fn member(&self, group: &str) -> Config {
         let mut config = self.consumer(group);
         let contexts = self.get("debug").into_iter().chain(["cgrp", "metadata"]);
         config
             .set("debug", contexts.collect::<Vec<_>>().join(","))
-            .set_log_level(RDKafkaLogLevel::Debug);
+            .log_everything();
         config
     }
 
-    pub fn producer(&self) -> ClientConfig {
+    pub(crate) fn producer(&self) -> Config {
         let mut config = self.outsider(self.base(PRODUCER_DEFAULTS));
         fix(&mut config, PRODUCER_FIXED);
         config
     }
 
     /// For a client that reads the group's commits without joining it.
-    pub(crate) fn admin(&self, group: &str) -> ClientConfig {
+    pub(crate) fn admin(&self, group: &str) -> Config {
         self.outsider(self.consumer(group))
     }
 
-    pub(crate) fn plain(&self) -> ClientConfig {
+    pub(crate) fn plain(&self) -> Config {
         self.outsider(self.base(&[]))
     }
 
@@ -241,26 +238,26 @@ impl Settings {
         self.get(name)?.parse().ok()
     }
 
-    fn get(&self, name: &str) -> Option<&str> {
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
         self.user.get(name).map(String::as_str)
     }
 
-    fn base(&self, defaults: &[(&str, &str)]) -> ClientConfig {
+    fn base(&self, defaults: &[(&str, &str)]) -> Config {
         let mut config = ClientConfig::new();
         for (name, value) in DEFAULTS.iter().chain(defaults) {
             config.set(*name, *value);
         }
-        config.extend(self.user.clone());
+        config.extend(self.native.clone());
         let debug = self.get("debug").is_some();
         config.set_log_level(if debug {
             RDKafkaLogLevel::Debug
         } else {
             RDKafkaLogLevel::Info
         });
-        config
+        Config::new(config, self.issuer.clone())
     }
 
-    fn outsider(&self, mut config: ClientConfig) -> ClientConfig {
+    fn outsider(&self, mut config: Config) -> Config {
         for name in MEMBERSHIP {
             config.remove(name);
         }
@@ -268,7 +265,7 @@ impl Settings {
     }
 }
 
-fn fix<'a>(config: &'a mut ClientConfig, fixed: &[Fixed]) -> &'a mut ClientConfig {
+fn fix<'a>(config: &'a mut Config, fixed: &[Fixed]) -> &'a mut Config {
     for Fixed(names, allowed, _) in fixed {
         if let Some(ours) = allowed.first() {
             config.set(names[0], *ours);
@@ -277,29 +274,17 @@ fn fix<'a>(config: &'a mut ClientConfig, fixed: &[Fixed]) -> &'a mut ClientConfi
     config
 }
 
-pub(crate) fn consumer_client(config: &ClientConfig) -> Result<Client> {
-    Ok(Client::Consumer(Arc::new(
-        config.create().map_err(explain)?,
-    )))
-}
-
-pub(crate) fn producer_client(config: &ClientConfig) -> Result<Client> {
-    Ok(Client::Producer(Arc::new(
-        config.create().map_err(explain)?,
-    )))
-}
-
-/// The crate's own message would show the property's value, which may be a secret.
-pub(crate) fn explain(error: KafkaError) -> anyhow::Error {
-    match error {
-        KafkaError::ClientConfig(_, reason, name, _) => {
-            anyhow!(
-                "the Kafka property `{name}` is refused: {reason}. [kafka] takes librdkafka's properties"
-            )
-        }
-        KafkaError::Nul(_) => anyhow!("a Kafka property holds a NUL character"),
-        other => anyhow!("the Kafka properties do not go together: {other}"),
+/// Why the property may not have this value, if it may not.
+pub(crate) fn objection(name: &str, value: &str) -> Option<&'static str> {
+    // librdkafka takes a topic's properties with this prefix too.
+    let bare = name.strip_prefix("topic.").unwrap_or(name);
+    if bare == "partitioner" && value == "random" {
+        return Some("a key's outputs would lose their order");
     }
+    let mut fixed = CONSUMER_FIXED.iter().chain(PRODUCER_FIXED);
+    let broken =
+        |Fixed(names, allowed, _): &&Fixed| names.contains(&bare) && !allowed.contains(&value);
+    fixed.find(broken).map(|Fixed(.., reason)| *reason)
 }
 
 #[cfg(test)]

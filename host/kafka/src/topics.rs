@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use rdkafka::ClientConfig;
 use rdkafka::admin::{
     AdminClient, AdminOptions, ConfigResource, NewTopic, OwnedResourceSpecifier, ResourceSpecifier,
     TopicReplication,
@@ -14,8 +16,7 @@ use wasmill_record::Message;
 
 use crate::admin::TIMEOUT;
 use crate::ffi::Code;
-use crate::settings::explain;
-use crate::{Cluster, Settings};
+use crate::{Cluster, Denied, Settings};
 
 /// A batch's header and a record's framing, at their longest.
 const FRAMING: usize = 61 + 36;
@@ -104,14 +105,14 @@ impl TopicLimits {
 
 /// A client for setting a pipeline's topics up.
 pub struct TopicAdmin {
-    client: AdminClient<DefaultClientContext>,
+    client: Arc<AdminClient<DefaultClientContext>>,
     contact: i32,
 }
 
 impl TopicAdmin {
     pub fn new(settings: &Settings, cluster: &Cluster) -> Result<Self> {
         Ok(Self {
-            client: settings.plain().create().map_err(explain)?,
+            client: settings.plain().open(ClientConfig::create)?,
             contact: cluster.contact,
         })
     }
@@ -204,6 +205,9 @@ impl TopicAdmin {
             let results = self.client.create_topics([&topic], &options).await;
             match results.with_context(failure)?.pop() {
                 Some(Err((_, Code::InvalidReplicationFactor))) if replicas > 1 => replicas -= 1,
+                Some(Err((_, Code::TopicAuthorizationFailed))) => {
+                    bail!(Denied::Create(name.into()))
+                }
                 Some(Err((_, code))) if code != Code::TopicAlreadyExists => {
                     bail!("{}: {code}", failure())
                 }

@@ -12,9 +12,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use wasmill_core::{Commit, CommitError, Partition};
 
-use crate::Report;
 use crate::consumer::commit_error;
 use crate::ffi::{Client, Code, Error, Generation, List};
+use crate::{Denied, Report};
 
 /// How long the thread may take to notice that it is no longer needed.
 const INIT_SLICE: Duration = Duration::from_secs(2);
@@ -167,7 +167,17 @@ impl Worker {
             return Err((CommitError::Fenced, "this is no member of the group".into()));
         };
         let list = List::of_commits(&order.commits);
-        let explain = |error: Error| (commit_error(&error), error.text);
+        let explain = |error: Error| {
+            let denied = match error.code {
+                Code::GroupAuthorizationFailed => Some(Denied::Group),
+                Code::TransactionalIdAuthorizationFailed => Some(Denied::Transactions),
+                _ => None,
+            };
+            if let Some(denied) = denied {
+                self.tell(Stage::Committing, Some(Report::Denied(denied)));
+            }
+            (commit_error(&error), error.text)
+        };
         (self.client.add_commits(&list, generation, self.timeout)).map_err(explain)?;
         (order.check.iter().try_for_each(|check| check()))
             .map_err(|error| (CommitError::Other, format!("{error:#}")))?;
@@ -187,9 +197,7 @@ pub fn check_fatal(fatal: &Error) -> Result<()> {
         Code::ClusterAuthorizationFailed => {
             bail!("the broker does not allow idempotent writes: {fatal}")
         }
-        Code::TransactionalIdAuthorizationFailed => bail!(
-            "the broker does not allow transactions: {fatal}. Let this login write with transactional ids that start with the group's name"
-        ),
+        Code::TransactionalIdAuthorizationFailed => bail!(Denied::Transactions),
         Code::InvalidTransactionTimeout => bail!(
             "the broker refuses the transaction timeout: {fatal}. Lower \"transaction.timeout.ms\" under [kafka]"
         ),

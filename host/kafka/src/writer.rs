@@ -6,8 +6,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use wasmill_record::Message;
 
 use crate::Settings;
+use crate::client::{producer_client, transactional_client};
 use crate::ffi::{Client, Event, Queue, Topic};
-use crate::settings::{explain, producer_client};
 use crate::transactor::check_fatal;
 
 /// For each wait on the broker.
@@ -40,7 +40,6 @@ impl Writer {
             options.batch_limit.clamp(1, 1_000_000).to_string(),
         );
         if options.compress {
-            config.remove("compression.codec");
             config.set("compression.type", "zstd");
             config.set("compression.level", "12");
         }
@@ -50,7 +49,7 @@ impl Writer {
                 let timeout = settings.transaction_timeout().as_millis();
                 config.set("transactional.id", id);
                 config.set("transaction.timeout.ms", timeout.to_string());
-                let client = Client::transactional(&config).map_err(explain)?;
+                let client = transactional_client(&config)?;
                 client.await_broker(PATIENCE / 10);
                 let begun = client.init_transactions(PATIENCE);
                 client.fatal_error().iter().try_for_each(check_fatal)?;

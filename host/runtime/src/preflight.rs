@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use tokio::task::spawn_blocking;
 use tracing::{info, warn};
 use wasmill_core::{DEPARTURE_DEADLINE, Log, Offset, OnFailure, Partition};
-use wasmill_kafka::{Admin, Cluster, Settings, Subscription, TopicAdmin};
+use wasmill_kafka::{Admin, Cluster, Denied, Settings, Subscription, TopicAdmin};
 use wasmill_state::{Changelogs, Refusal};
 
 use crate::admins::{Admins, SharedAdmins};
@@ -246,6 +246,7 @@ pub fn patiently<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     let deadline = Instant::now() + PATIENCE;
     loop {
         match attempt() {
+            Err(error) if error.is::<Denied>() => return Err(error),
             Err(error) if Instant::now() < deadline && !error.is::<Refusal>() => {
                 std::thread::sleep(Duration::from_millis(200))
             }

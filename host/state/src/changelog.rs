@@ -185,6 +185,15 @@ impl Changelogs {
     /// Returns how long tombstones last.
     fn check_settings(&self, topic: &str) -> Result<Duration> {
         let settings = self.with_admin(async |admin| admin.settings(topic).await)??;
+        if settings.is_empty() {
+            let rights = self.admin.rights(&self.admin.cluster()?, &[topic.into()])?;
+            ensure!(
+                rights.get(topic).is_none_or(|may| may.see_settings),
+                Refusal(format!(
+                    "this login may not see the settings of the changelog `{topic}`: allow it DescribeConfigs"
+                ))
+            );
+        }
         let get = |name: &str| {
             settings.get(name).with_context(|| {
                 format!("the broker does not show {name} of `{topic}`; let this login describe the topic's configuration")

@@ -122,6 +122,9 @@ impl Restorer<'_> {
             return Ok(());
         }
         if let Err(error) = self.read() {
+            if error.is::<wasmill_kafka::Denied>() {
+                return Err(error);
+            }
             self.reader = None;
             self.trouble(&error);
             // The log may have changed under them, so they are planned anew.

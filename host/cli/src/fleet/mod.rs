@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use wasmill_fleet::{Client, Login, TenantName};
 
 pub use self::change::try_out;
+use crate::connection::Connection;
 use crate::locate;
 
 #[derive(clap::Subcommand)]
@@ -58,9 +59,8 @@ pub struct Common {
     /// The tenant, as the operator has named it
     #[arg(long, env = "WASMILL_TENANT")]
     tenant: TenantName,
-    /// Kafka's bootstrap servers, over the manifest's
-    #[arg(long, value_name = "HOST:PORT")]
-    brokers: Option<String>,
+    #[command(flatten)]
+    connection: Connection,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -71,13 +71,13 @@ impl Common {
     async fn connect(&self, manifest: Option<&Path>) -> Result<(Client, Option<String>)> {
         let manifest = manifest.map(locate::manifest).or_else(locate::here);
         ensure!(
-            manifest.is_some() || self.brokers.is_some(),
-            "there is no wasmill.toml here to say where Kafka is: name a manifest, or give --brokers"
+            manifest.is_some() || self.connection.is_given(),
+            "there is no wasmill.toml here to say where Kafka is: name a manifest, or give --brokers or --kafka-properties"
         );
         let login = manifest.as_deref().map(Login::load);
         let login = login.transpose()?.unwrap_or_default();
         let name = login.name.clone();
-        let settings = login.settings(self.brokers.clone())?;
+        let settings = login.settings(self.connection.table())?;
         Ok((Client::connect(settings, self.tenant.clone()).await?, name))
     }
 }
@@ -98,7 +98,7 @@ impl Target {
         tenant: TenantName,
         pipeline: Option<String>,
         manifest: Option<PathBuf>,
-        brokers: Option<String>,
+        connection: Connection,
     ) -> Self {
         let json = false;
         Self {
@@ -106,7 +106,7 @@ impl Target {
             manifest,
             common: Common {
                 tenant,
-                brokers,
+                connection,
                 json,
             },
         }

@@ -103,7 +103,7 @@ impl Report {
         let load = |path: PathBuf| Ok((Draft::load(&path)?, path));
         let (draft, path) = self.step("manifest", target.path().and_then(load))?;
         self.step("component", fleet::try_out(&draft.manifest).await);
-        let fleet = fleet::Target::new(tenant.clone(), None, Some(path), target.brokers.clone());
+        let fleet = fleet::Target::new(tenant.clone(), None, Some(path), target.connection.clone());
         let (mut client, _) = self.step("fleet", fleet.connect().await)?;
         self.step("grants", client.check(&draft).await);
         let message = "the hosts check that the topics exist, and their own login's permissions, when they start the pipeline";

@@ -19,6 +19,7 @@ use wasmill_runtime::Manifest;
 use wasmill_runtime::operate::Operator;
 
 pub use self::check::before_deploy;
+use crate::connection::Connection;
 use crate::{fleet, locate};
 
 const NO_MANIFEST: &str = "there is no wasmill.toml here: name the pipeline's manifest or folder";
@@ -68,9 +69,8 @@ struct Target {
     /// With a name: a file whose [kafka] table says how to reach the cluster [default: wasmill.toml]
     #[arg(long, value_name = "FILE", requires = "tenant")]
     manifest: Option<PathBuf>,
-    /// Kafka's bootstrap servers, over the manifest's
-    #[arg(long, value_name = "HOST:PORT")]
-    brokers: Option<String>,
+    #[command(flatten)]
+    connection: Connection,
 }
 
 impl Target {
@@ -94,8 +94,8 @@ impl Target {
     async fn load(&self) -> Result<(Manifest, Option<Download>)> {
         if let Some(tenant) = &self.tenant {
             let pipeline = self.pipeline.clone();
-            let (file, brokers) = (self.manifest.clone(), self.brokers.clone());
-            let target = fleet::Target::new(tenant.clone(), pipeline, file, brokers);
+            let (file, connection) = (self.manifest.clone(), self.connection.clone());
+            let target = fleet::Target::new(tenant.clone(), pipeline, file, connection);
             let (client, name) = target.connect().await?;
             if let Some((manifest, component)) = client.deployed(&name)? {
                 return Ok((manifest, Some(component)));
@@ -106,9 +106,7 @@ impl Target {
             ensure!(own.name == name, advice());
             return Ok((client.adopt(own), None));
         }
-        let mut manifest = Manifest::load(&self.file()?)?;
-        let brokers = self.brokers.clone();
-        (manifest.kafka.0).extend(brokers.map(|brokers| ("bootstrap.servers".into(), brokers)));
+        let manifest = self.connection.apply(Manifest::load(&self.file()?)?)?;
         Ok((manifest, None))
     }
 

@@ -147,6 +147,12 @@ impl<P: Payload> Core<P> {
         self.leave(Membership::ShuttingDown, StopCause::Shutdown);
     }
 
+    /// As [`Core::shut_down`] with no drain, for when the broker would refuse what the calls make.
+    pub fn shut_down_at_once(&mut self) {
+        self.config.drain = std::time::Duration::ZERO;
+        self.shut_down();
+    }
+
     pub fn is_shutting_down(&self) -> bool {
         self.group.membership == Membership::ShuttingDown
     }

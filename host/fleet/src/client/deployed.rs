@@ -4,6 +4,7 @@ use anyhow::Result;
 use wasmill_kafka::Settings;
 use wasmill_runtime::Manifest;
 
+use crate::grants::properties;
 use crate::records::Stored;
 use crate::stored::Parsed;
 use crate::{Client, Entry, TenantName, chunks};
@@ -42,6 +43,8 @@ impl Client {
     pub fn adopt(&self, mut manifest: Manifest) -> Manifest {
         manifest.name = self.tenant.qualify(&manifest.name);
         manifest.input.group = (manifest.input.group).map(|group| self.tenant.qualify(&group));
+        // Whoever could write the stored manifest must not choose this machine's files or login.
+        (manifest.kafka.0).retain(|name, value| properties::check(name, value).is_ok());
         manifest.kafka.0.extend(self.settings.properties().clone());
         manifest
     }

@@ -1,6 +1,8 @@
 //! Which of librdkafka's properties a tenant may choose.
 
 use anyhow::{Result, ensure};
+use wasmill_kafka::properties::is_for_registry;
+use wasmill_runtime::manifest::Properties;
 
 /// None of these changes the broker or the login, loads code, reads a file or raises a bound on
 /// the host's memory. librdkafka gains properties with each release, so this lists what is safe.
@@ -43,7 +45,9 @@ const QUICKEST_HEARTBEAT_MS: u64 = 100;
 
 /// Whether the property is the deployer's own, to use and never to store.
 pub fn is_login(name: &str) -> bool {
-    LOGIN.iter().any(|start| name.starts_with(start))
+    name == Properties::FILE
+        || is_for_registry(name)
+        || LOGIN.iter().any(|start| name.starts_with(start))
 }
 
 pub fn check(name: &str, value: &str) -> Result<()> {

@@ -220,6 +220,10 @@ impl Supervisor {
         self.view.restarts += 1;
         self.stop().await;
         match was_the_aim {
+            // An ACL that is withdrawn says nothing against the version.
+            true if error.is::<wasmill_kafka::Denied>() => {
+                self.fail(Setback::Passing(error), wish).await
+            }
             true => self.fail(Setback::Unfit(error), wish).await,
             // Its successor is on its way.
             false => error!(reason = format!("{error:#}"), "pipeline failed"),

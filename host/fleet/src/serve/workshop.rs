@@ -68,7 +68,10 @@ impl Workshop {
         let admitted = terms.grants.admit(tenant, pipeline, &release.manifest)?;
         let mut manifest = admitted.manifest;
         let tuning = std::mem::replace(&mut manifest.kafka, terms.kafka.clone());
-        manifest.kafka.0.extend(tuning.0);
+        manifest
+            .kafka
+            .0
+            .extend(wasmill_kafka::properties::respell(tuning.0)?);
         wasmill_kafka::Settings::new(manifest.kafka.0.clone())?;
         manifest.allow.http_ca = terms.http_ca.clone();
         let mut secrets = terms.secrets.clone();

@@ -7,8 +7,8 @@ use wasmill_core::Partition;
 
 use super::{Admin, Cluster, TIMEOUT};
 use crate::Settings;
+use crate::client::consumer_client;
 use crate::ffi::Code;
-use crate::settings::consumer_client;
 
 #[derive(Default)]
 pub struct Group {
@@ -28,6 +28,7 @@ pub struct Member {
 pub struct Rights {
     pub read: bool,
     pub write: bool,
+    pub see_settings: bool,
 }
 
 impl Admin {

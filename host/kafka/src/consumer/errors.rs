@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use wasmill_core::{CommitError, Offset, Partition};
 
 use super::GroupEvent;
+use crate::Denied;
 use crate::ffi::{Client, Code, Entry, Error};
 
 /// Where a truncated log diverges. librdkafka tells this only in its error's text.
@@ -29,8 +30,11 @@ pub fn trouble(client: &Client, error: Error) -> Result<GroupEvent> {
     if let Some(fatal) = fatal {
         bail!("the consumer cannot go on: {fatal}");
     }
+    if let Some(denied) = denial(&error, None) {
+        return Ok(GroupEvent::Denied(denied));
+    }
     match error.code {
-        Code::GroupAuthorizationFailed | Code::InvalidSessionTimeout => {
+        Code::InvalidSessionTimeout => {
             bail!("cannot join the consumer group: {error}")
         }
         // The client goes on with the next batch, and the skipped records would count as a gap.
@@ -44,6 +48,31 @@ pub fn trouble(client: &Client, error: Error) -> Result<GroupEvent> {
         }
         _ => Ok(GroupEvent::Trouble(error.text)),
     }
+}
+
+/// `topic` is the one that the error came with.
+pub fn denial(error: &Error, topic: Option<&str>) -> Option<Denied> {
+    match error.code {
+        Code::GroupAuthorizationFailed => Some(Denied::Group),
+        Code::TopicAuthorizationFailed => {
+            let in_text = || {
+                error
+                    .text
+                    .split_once("not available: ")?
+                    .1
+                    .split(':')
+                    .next()
+            };
+            Some(Denied::Read(topic.or_else(in_text)?.into()))
+        }
+        _ => None,
+    }
+}
+
+/// What a commit's answer says is not allowed.
+pub fn commit_denial(result: &Result<(), Error>, entries: &[Entry]) -> Option<Denied> {
+    let own = |entry: &Entry| denial(entry.result.as_ref().err()?, Some(&entry.partition.topic));
+    (entries.iter().find_map(own)).or_else(|| denial(result.as_ref().err()?, None))
 }
 
 pub fn commit_error(error: &Error) -> CommitError {

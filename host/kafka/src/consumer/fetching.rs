@@ -8,8 +8,8 @@ use rdkafka::bindings::RD_KAFKA_OFFSET_BEGINNING;
 use tracing::debug;
 use wasmill_core::{Epoch, Offset, Partition, Position};
 
-use super::errors::{divergence, trouble};
-use super::{Assigned, Consumer, Fetch, State};
+use super::errors::{denial, divergence, trouble};
+use super::{Assigned, Consumer, Fetch, GroupEvent, State};
 use crate::ffi::{Code, Error, Event, List, LogEnd};
 use crate::log;
 
@@ -154,7 +154,7 @@ impl Consumer {
                     .binary_search_by(|(p, _)| Some(*p).cmp(&partition.as_ref()))
                     .ok();
             }
-            let Some((_, assigned)) = index.map(|index| &mut assigned[index]) else {
+            let Some((partition, assigned)) = index.map(|index| &mut assigned[index]) else {
                 return;
             };
             let fetch = match message.record(&mut self.builder) {
@@ -170,7 +170,7 @@ impl Consumer {
                         diverges_at: divergence(&error.text),
                     }
                 }
-                Err(error) => return errors.push(error),
+                Err(error) => return errors.push((partition.topic.clone(), error)),
             };
             if let State::Fetching(epoch, next) = &mut assigned.state {
                 if let Fetch::Record {
@@ -187,8 +187,10 @@ impl Consumer {
             }
         });
         self.refuse_recreated();
-        for error in errors {
-            self.pending.push_back(trouble(&self.client, error)?);
+        for (topic, error) in errors {
+            let denied = denial(&error, Some(&topic)).map(GroupEvent::Denied);
+            let event = denied.map_or_else(|| trouble(&self.client, error), Ok)?;
+            self.pending.push_back(event);
         }
         Ok(any)
     }

@@ -14,11 +14,11 @@ use rdkafka::consumer::Consumer as _;
 use wasmill_core::{Commit, CommitError, Epoch, Offset, Partition, Position, Rebalance};
 use wasmill_record::{Record, RecordBuilder};
 
+use crate::client::consumer_client;
 use crate::ffi::{Client, Code, Error, Event, Generation, List, Queue};
-use crate::settings::consumer_client;
-use crate::{Settings, Subscription};
+use crate::{Denied, Settings, Subscription};
 pub(crate) use errors::commit_error;
-use errors::{commit_answer, trouble};
+use errors::{commit_answer, commit_denial, trouble};
 use follow_up::FollowUp;
 use joins::Joins;
 
@@ -83,6 +83,7 @@ pub enum GroupEvent {
     Committed(Vec<(Partition, CommitError)>, Option<String>),
     /// Something that the client will try to overcome.
     Trouble(String),
+    Denied(Denied),
 }
 
 impl Consumer {
@@ -126,7 +127,11 @@ impl Consumer {
                 Some(Event::Rebalance(code, entries)) => (code, entries),
                 Some(Event::Committed(result, entries)) => {
                     let sent = std::mem::take(&mut self.committing);
-                    return Ok(Some(commit_answer(sent, result, &entries)));
+                    let denied = commit_denial(&result, &entries);
+                    self.pending.extend(denied.map(GroupEvent::Denied));
+                    self.pending
+                        .push_back(commit_answer(sent, result, &entries));
+                    break;
                 }
                 Some(Event::Error(error)) => return trouble(&self.client, error).map(Some),
                 // The log has a queue of its own, and only chatter comes before that is set up.

@@ -18,8 +18,8 @@ use tokio::task::JoinSet;
 use wasmill_core::{Partition, Ticket};
 use wasmill_record::{Output, Record, RecordBuilder};
 
+use crate::client::consumer_client;
 use crate::ffi::{Client, List, Queue};
-use crate::settings::consumer_client;
 use crate::{Producer, Report, Settings};
 
 /// The last versions before tagged fields. The mock offers later ones, which librdkafka never

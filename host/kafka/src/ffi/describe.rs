@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use rdkafka::bindings as sys;
-use sys::rd_kafka_AclOperation_t::{RD_KAFKA_ACL_OPERATION_READ, RD_KAFKA_ACL_OPERATION_WRITE};
+use sys::rd_kafka_AclOperation_t::{
+    RD_KAFKA_ACL_OPERATION_DESCRIBE_CONFIGS, RD_KAFKA_ACL_OPERATION_READ,
+    RD_KAFKA_ACL_OPERATION_WRITE,
+};
 use sys::rd_kafka_admin_op_t::{
     RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS, RD_KAFKA_ADMIN_OP_DESCRIBETOPICS,
 };
@@ -166,5 +169,6 @@ unsafe fn rights(operations: *const sys::rd_kafka_AclOperation_t, count: usize) 
     (!operations.is_null()).then(|| Rights {
         read: has(RD_KAFKA_ACL_OPERATION_READ),
         write: has(RD_KAFKA_ACL_OPERATION_WRITE),
+        see_settings: has(RD_KAFKA_ACL_OPERATION_DESCRIBE_CONFIGS),
     })
 }

@@ -7,6 +7,7 @@ mod describe;
 mod fetch;
 mod group;
 mod list;
+mod login;
 mod mock;
 mod produce;
 mod queue;
@@ -25,10 +26,11 @@ pub use rdkafka::types::RDKafkaErrorCode as Code;
 
 pub use admin::LogEnd;
 pub use list::{Entry, List};
+pub use login::{Handle, certificate_fault, set_token, set_token_failure};
 pub use produce::Topic;
 pub use queue::{Event, Queue};
 pub use simple::Reading;
-pub use transact::Generation;
+pub use transact::{Generation, transactional};
 
 /// A client. Whatever points into one holds a clone, so the client is destroyed last.
 #[derive(Clone)]

@@ -3,7 +3,6 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::ops::RangeInclusive;
 use std::ptr::{self, NonNull};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -47,22 +46,21 @@ impl Drop for Generation {
     }
 }
 
-impl Client {
-    /// The crate's own producer leaves no way to add an interceptor.
-    pub fn transactional(config: &ClientConfig) -> KafkaResult<Self> {
-        let native = config.create_native_config()?;
-        // SAFETY: the configuration is live, and copies the name.
-        unsafe {
-            let events = sys::RD_KAFKA_EVENT_DR | sys::RD_KAFKA_EVENT_ERROR;
-            sys::rd_kafka_conf_set_events(native.ptr(), events);
-            let (name, opaque) = (c"strays".as_ptr(), ptr::null_mut());
-            sys::rd_kafka_conf_interceptor_add_on_new(native.ptr(), name, Some(on_new), opaque);
-        }
-        let kind = RDKafkaType::RD_KAFKA_PRODUCER;
-        let client = rdkafka::client::Client::new(config, native, kind, Strays::default())?;
-        Ok(Self::Transactional(Arc::new(client)))
+/// The crate's own producer leaves no way to add an interceptor.
+pub fn transactional(config: &ClientConfig) -> KafkaResult<rdkafka::client::Client<Strays>> {
+    let native = config.create_native_config()?;
+    // SAFETY: the configuration is live, and copies the name.
+    unsafe {
+        let events = sys::RD_KAFKA_EVENT_DR | sys::RD_KAFKA_EVENT_ERROR;
+        sys::rd_kafka_conf_set_events(native.ptr(), events);
+        let (name, opaque) = (c"strays".as_ptr(), ptr::null_mut());
+        sys::rd_kafka_conf_interceptor_add_on_new(native.ptr(), name, Some(on_new), opaque);
     }
+    let kind = RDKafkaType::RD_KAFKA_PRODUCER;
+    rdkafka::client::Client::new(config, native, kind, Strays::default())
+}
 
+impl Client {
     /// Whether a request of this producer may yet reach the broker, in a later transaction.
     pub fn has_strays(&self) -> bool {
         matches!(self, Self::Transactional(client) if client.context().0.load(Ordering::SeqCst))

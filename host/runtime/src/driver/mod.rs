@@ -30,7 +30,7 @@ use anyhow::{Error, Result};
 use opentelemetry_sdk::trace::SdkTracer;
 use tracing::{info, warn};
 use wasmill_core::{Action, BadMap, Core, Payload, Rebalance};
-use wasmill_kafka::{Consumer, GroupEvent, Producer, Settings, Subscription};
+use wasmill_kafka::{Consumer, Denied, GroupEvent, Producer, Settings, Subscription};
 use wasmill_record::{Outputs, Record};
 use wasmill_sandbox::Handler;
 use wasmill_state::{Changelogs, Store};
@@ -302,6 +302,7 @@ impl Driver {
                 }
                 GroupEvent::Committed(failed, reason) => self.take_commit(&failed, reason),
                 GroupEvent::Trouble(text) => self.trouble(text),
+                GroupEvent::Denied(denied) => self.fail(denied.into()),
             }
         }
         Ok(())
@@ -375,8 +376,11 @@ impl Driver {
 
     /// Shuts down, to end with this error.
     fn fail(&mut self, error: Error) {
+        match error.is::<Denied>() {
+            true => self.core.shut_down_at_once(),
+            false => self.core.shut_down(),
+        }
         self.failure.get_or_insert(error);
-        self.core.shut_down();
         std::thread::current().unpark();
     }
 }

@@ -102,8 +102,10 @@ impl Driver {
         // A purge that the core has asked for must come first, as it voids the open tickets.
         self.act()?;
         let (mut trouble, mut unwritten, mut committed) = (None, None, None);
+        let mut denied = None;
         let broken = self.producer.poll(|report| match report {
             Report::Trouble(text) => trouble = Some(text),
+            Report::Denied(what) => denied = Some(what),
             Report::Committed(failed, reason) => committed = Some((failed, reason)),
             Report::Change(epoch, offset) => {
                 if let Some(store) = &mut self.state {
@@ -131,6 +133,9 @@ impl Driver {
                 self.core.handle_delivery(ticket, delivery);
             }
         })?;
+        if let Some(denied) = denied {
+            self.fail(denied.into());
+        }
         if let Some(text) = trouble {
             self.trouble(text);
         }

@@ -2,6 +2,7 @@
 
 mod changes;
 mod json_schema;
+mod kafka;
 mod parse;
 mod state;
 #[cfg(test)]
@@ -63,7 +64,7 @@ pub struct Manifest {
     /// How granted state is kept.
     #[serde(default)]
     pub state: State,
-    /// librdkafka's properties, under their own names.
+    /// librdkafka's properties, over those in the file that `properties-file` names.
     #[serde(default)]
     pub kafka: Properties,
     /// Set for the embedded broker, which would drop the commits in a transaction. Exactly-once
@@ -268,6 +269,8 @@ impl Manifest {
         let folder = path.parent().unwrap_or(Path::new(""));
         manifest.component = folder.join(&manifest.component);
         manifest.allow.rebase(folder);
+        let table = std::mem::take(&mut manifest.kafka);
+        manifest.overlay_kafka(table, folder)?;
         for secret in manifest.secrets.values_mut() {
             if let Secret::File(file) = secret {
                 *file = folder.join(&file);

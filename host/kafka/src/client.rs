@@ -1,0 +1,86 @@
+//! The one way in which a client is made, so that none goes without its tokens.
+
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use rdkafka::ClientConfig;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::error::{KafkaError, KafkaResult};
+
+use crate::ffi::{self, Client, Handle};
+use crate::login::{self, Issuer};
+
+/// All that one client is made from.
+#[derive(Clone)]
+pub struct Config {
+    native: ClientConfig,
+    issuer: Option<Arc<Issuer>>,
+}
+
+impl Config {
+    pub fn new(native: ClientConfig, issuer: Option<Arc<Issuer>>) -> Self {
+        Self { native, issuer }
+    }
+
+    pub fn native(&self) -> &ClientConfig {
+        &self.native
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.native.get(name)
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<String>) -> &mut Self {
+        self.native.set(name, value);
+        self
+    }
+
+    pub fn log_everything(&mut self) {
+        self.native.set_log_level(RDKafkaLogLevel::Debug);
+    }
+
+    pub fn remove(&mut self, name: &str) -> &mut Self {
+        self.native.remove(name);
+        self
+    }
+
+    pub fn open<T: Handle + 'static>(
+        &self,
+        create: impl FnOnce(&ClientConfig) -> KafkaResult<T>,
+    ) -> Result<Arc<T>> {
+        let client = Arc::new(create(&self.native).map_err(explain)?);
+        if let Some(issuer) = &self.issuer {
+            login::supply(issuer, &(client.clone() as Arc<dyn Handle>))?;
+        }
+        Ok(client)
+    }
+}
+
+pub fn consumer_client(config: &Config) -> Result<Client> {
+    let mut config = config.clone();
+    // It is meant for producers, and a consumer refuses one above its `fetch.max.bytes`.
+    config.remove("message.max.bytes");
+    config.open(ClientConfig::create).map(Client::Consumer)
+}
+
+pub fn producer_client(config: &Config) -> Result<Client> {
+    config.open(ClientConfig::create).map(Client::Producer)
+}
+
+pub fn transactional_client(config: &Config) -> Result<Client> {
+    config.open(ffi::transactional).map(Client::Transactional)
+}
+
+/// The crate's own message would show the property's value, which may be a secret.
+pub fn explain(error: KafkaError) -> anyhow::Error {
+    match error {
+        KafkaError::ClientConfig(_, reason, name, _) => {
+            anyhow!(
+                "the Kafka property `{name}` is refused: {reason}. [kafka] takes librdkafka's properties"
+            )
+        }
+        KafkaError::Nul(_) => anyhow!("a Kafka property holds a NUL character"),
+        KafkaError::ClientCreation(reason) => anyhow!("cannot set up a Kafka client: {reason}"),
+        other => anyhow!("the Kafka properties do not go together: {other}"),
+    }
+}
