@@ -69,7 +69,7 @@ impl Entrant {
 
     /// User and system time so far, of all the process's threads.
     pub fn cpu(&self) -> Duration {
-        cpu_of(&self.run)
+        self.run.cpu()
     }
 
     pub fn peak_rss_mib(&self) -> f64 {
@@ -112,10 +112,6 @@ pub fn delete_topics(pipeline: &Pipeline) {
     for name in names.filter(|name| name.starts_with(&pipeline.name)) {
         pipeline.kafka.topic(name).delete();
     }
-}
-
-pub fn cpu_of(run: &Run) -> Duration {
-    run.cpu()
 }
 
 /// Reads all of an output topic, burst after burst, so that a late extra is caught too.

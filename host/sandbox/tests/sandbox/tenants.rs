@@ -1,5 +1,6 @@
 //! Tenants' quotas. Each test's runtime has one thread, so tenants have one core to share.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use wasmill_sandbox::FailureKind::{Memory, Timeout};
@@ -52,28 +53,33 @@ async fn puppet_under(engine: &Engine, quota: Quota) -> (Tenant, Handler) {
     (tenant, puppet)
 }
 
-/// The first tenant's part of the next second of CPU that the two use.
-async fn share(tenants: [&Tenant; 2]) -> f64 {
-    let before = tenants.map(|tenant| tenant.usage().cpu);
-    let used = |index: usize| (tenants[index].usage().cpu - before[index]).as_secs_f64();
-    until(|| used(0) + used(1) > 1.0).await;
-    used(0) / (used(0) + used(1))
+/// Waits until `heavy` has computed for a hundred turns' time with no turn for `light` between.
+async fn outweighs(heavy: &Tenant, light: &Tenant) {
+    let now = || (heavy.usage().cpu, light.usage().cpu);
+    let since = Cell::new(now());
+    until(|| {
+        if now().1 != since.get().1 {
+            since.set(now());
+        }
+        now().0 - since.get().0 > Duration::from_millis(200)
+    })
+    .await;
 }
 
+/// The exact shares are for the rota's own tests, and the benchmark.
 #[tokio::test]
 async fn cpu_goes_by_weight_and_not_by_the_number_of_calls() {
     let engine = engine(1 << 30);
-    let (lone, lone_puppet) = puppet_under(&engine, weighing(300)).await;
-    let (crowd, crowd_puppet) = puppet_under(&engine, weighing(100)).await;
+    let (lone, lone_puppet) = puppet_under(&engine, weighing(u32::MAX)).await;
+    let (crowd, crowd_puppet) = puppet_under(&engine, weighing(1)).await;
     let spinning = [
         Crowd::start(&lone_puppet, 1, "spin"),
         Crowd::start(&crowd_puppet, 20, "spin"),
     ];
-    let before = share([&lone, &crowd]).await;
-    assert!((0.65..0.85).contains(&before), "{before}");
-    crowd.set_quota(weighing(900));
-    let after = share([&lone, &crowd]).await;
-    assert!((0.15..0.35).contains(&after), "{after}");
+    outweighs(&lone, &crowd).await;
+    lone.set_quota(weighing(1));
+    crowd.set_quota(weighing(u32::MAX));
+    outweighs(&crowd, &lone).await;
 
     for calls in spinning {
         calls.stop().await;

@@ -6,7 +6,7 @@ use wasmill_e2e::{Pipeline, Record, Topic, batch, count_entry, now_ms};
 
 use super::handover::logged_at;
 use crate::bench::Bench;
-use crate::entrant::{cpu_of, delete_topics};
+use crate::entrant::delete_topics;
 use crate::results::{CPU, MIB, PEAK_RSS, RATE, RECORDS, Row};
 use crate::workload::Workload;
 
@@ -73,7 +73,7 @@ fn restore(pipeline: &Pipeline, keys: u64, start: u64, row: &mut Row) {
     row.add(RECORDS, keys as f64);
     row.add("seconds", seconds);
     row.add(RATE, keys as f64 / seconds);
-    row.add(CPU, cpu_of(&run).as_nanos() as f64 / keys as f64);
+    row.add(CPU, run.cpu().as_nanos() as f64 / keys as f64);
     row.add(PEAK_RSS, run.peak_rss_bytes().unwrap_or(0) as f64 / MIB);
 
     let samples = (0..SAMPLES).map(|index| index * (keys / SAMPLES - 1));
