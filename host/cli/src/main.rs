@@ -16,6 +16,8 @@ mod inspect;
 mod json_schema;
 mod locate;
 mod logging;
+#[cfg(test)]
+mod manual;
 mod new;
 mod operate;
 mod playground;

@@ -10,9 +10,11 @@ mod install;
 mod node;
 mod process;
 pub mod programs;
+mod scripts;
 pub mod shared;
 pub mod tools;
 
 pub use cluster::{Cluster, Options};
 pub use install::{KAFKA_VERSION, classpath};
 pub use process::{Process, Signal};
+pub use scripts::scripts;

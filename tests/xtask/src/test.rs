@@ -82,6 +82,7 @@ fn tools() -> Result<()> {
     }
     wasm_target::environment()?;
     classpath()?;
+    wasmill_cluster::scripts()?;
     programs::promtool()?;
     programs::chromium()?;
     Ok(())

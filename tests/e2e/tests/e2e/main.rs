@@ -35,3 +35,4 @@ mod stops;
 mod swaps;
 mod telemetry;
 mod transactions;
+mod tutorial;
