@@ -68,6 +68,14 @@ impl Folder {
         &self.path
     }
 
+    /// What to say when a partition's file cannot be read or written.
+    pub(crate) fn failure(&self, changelog: &Partition) -> String {
+        format!(
+            "the cache of {changelog} in {} has failed, and no state is lost; make room there, or set WASMILL_STATE_DIR to another disk",
+            self.path.display()
+        )
+    }
+
     /// The file for a partition of a changelog. One that cannot be opened is replaced.
     pub(crate) fn open(&self, changelog: &Partition) -> Result<Arc<Disk>> {
         self.visit(changelog, |path, open| {
@@ -121,7 +129,7 @@ impl Folder {
         let place = self.place(&path);
         let mut open = lock(&place);
         let disk = choose(&path, open.take());
-        let disk = disk.with_context(|| format!("cannot write {}", path.display()))?;
+        let disk = disk.with_context(|| self.failure(changelog))?;
         Ok(open.insert(disk).clone())
     }
 

@@ -96,8 +96,7 @@ fn expire(shared: &Shared, shards: &[(Epoch, Arc<Shard>)]) -> Result<bool> {
 /// A disk that fails stops the pipeline. The next start verifies the file, or replaces it.
 fn tend<T>(shared: &Shared, shard: &Shard, work: impl FnOnce(&Shard) -> Result<T>) -> Result<T> {
     let unread = shard.failure.get().map(|reason| Err(anyhow!("{reason}")));
-    unread.unwrap_or_else(|| work(shard)).with_context(|| {
-        let (changelog, folder) = (&shard.changelog, shared.config.folder.path().display());
-        format!("the cache of {changelog} in {folder} has failed; no state is lost")
-    })
+    unread
+        .unwrap_or_else(|| work(shard))
+        .with_context(|| shared.config.folder.failure(&shard.changelog))
 }

@@ -49,6 +49,8 @@ struct Job {
     origin: Origin,
     disk: Arc<Disk>,
     lease: Lease,
+    /// What to say if the disk fails.
+    failure: String,
     offsets: Range<Offset>,
     /// What the file's will be once `batch` is saved.
     checkpoint: Checkpoint,
@@ -249,6 +251,7 @@ impl Job {
             offsets: checkpoint.next..log.end,
             batch: Batch::default(),
             records: 0,
+            failure: shared.config.folder.failure(&request.changelog),
             began: Instant::now(),
             reported: Instant::now(),
             request,
@@ -280,7 +283,7 @@ impl Job {
             return Ok(());
         }
         let saved = (self.disk).save(self.lease, mem::take(&mut self.batch), self.checkpoint);
-        saved.with_context(|| format!("cannot write the cache of {}", self.request.changelog))
+        saved.with_context(|| self.failure.clone())
     }
 
     fn report(&mut self, shared: &Shared) {

@@ -29,6 +29,8 @@ pub use values::{Attempts, HoldAfter, Properties, Secret, Start};
 pub use wasmill_core::Guarantee;
 
 const MAX_MEBIBYTES: u64 = 1;
+/// A broker hangs up on an id of over 32,767 bytes, and transactional ids are made from the group's.
+const MAX_GROUP_BYTES: usize = 1000;
 /// Under exactly-once, readers see nothing until it is committed.
 const TRANSACTION_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -291,6 +293,10 @@ impl Manifest {
         ensure!(
             !self.group().is_empty(),
             "[input] group is empty: name one, or leave the key out"
+        );
+        ensure!(
+            self.group().len() <= MAX_GROUP_BYTES,
+            "[input] group is longer than the limit of {MAX_GROUP_BYTES} bytes"
         );
         ensure!(
             !self.input.topics.is_empty(),

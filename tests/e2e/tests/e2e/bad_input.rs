@@ -122,6 +122,11 @@ fn a_value_that_makes_no_sense_is_named() {
         ("limits.memory", json!("lots"), &["memory"]),
         ("input.start", json!("yesterday"), &["start", "earliest"]),
         ("input.topics", json!([]), &["topics"]),
+        (
+            "input.group",
+            json!("g".repeat(1001)),
+            &["group", "1000 bytes"],
+        ),
         ("input.topics", json!(["^("]), &["^("]),
         (
             "input.group",
