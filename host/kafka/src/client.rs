@@ -18,10 +18,11 @@ pub struct Config {
 }
 
 impl Config {
-    pub fn new(native: ClientConfig, issuer: Option<Arc<Issuer>>) -> Self {
+    pub(crate) fn new(native: ClientConfig, issuer: Option<Arc<Issuer>>) -> Self {
         Self { native, issuer }
     }
 
+    /// A client that is made from this alone gets no tokens.
     pub fn native(&self) -> &ClientConfig {
         &self.native
     }
@@ -35,7 +36,7 @@ impl Config {
         self
     }
 
-    pub fn log_everything(&mut self) {
+    pub(crate) fn log_everything(&mut self) {
         self.native.set_log_level(RDKafkaLogLevel::Debug);
     }
 
@@ -44,7 +45,7 @@ impl Config {
         self
     }
 
-    pub fn open<T: Handle + 'static>(
+    pub(crate) fn open<T: Handle + 'static>(
         &self,
         create: impl FnOnce(&ClientConfig) -> KafkaResult<T>,
     ) -> Result<Arc<T>> {

@@ -28,6 +28,7 @@ mod writer;
 
 pub use admin::{Admin, Cluster, Group, Member, PartitionHealth, Rights, TopicShape};
 pub use appender::{Appended, Appender};
+pub use client::Config;
 pub use consumer::{Consumer, Fetch, GroupEvent};
 pub use denied::Denied;
 pub use embedded::{EmbeddedBroker, Tail};

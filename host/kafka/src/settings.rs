@@ -195,7 +195,7 @@ impl Settings {
         Duration::from_millis(set.unwrap_or(TRANSACTION_TIMEOUT_MS))
     }
 
-    fn consumer(&self, group: &str) -> Config {
+    pub fn consumer(&self, group: &str) -> Config {
         let mut config = self.base(CONSUMER_DEFAULTS);
         fix(&mut config, CONSUMER_FIXED).set("group.id", group);
         if !self.uses_consumer_protocol() && config.get("partition.assignment.strategy").is_none() {
@@ -214,7 +214,7 @@ impl Settings {
         config
     }
 
-    pub(crate) fn producer(&self) -> Config {
+    pub fn producer(&self) -> Config {
         let mut config = self.outsider(self.base(PRODUCER_DEFAULTS));
         fix(&mut config, PRODUCER_FIXED);
         config

@@ -35,10 +35,11 @@ fn main() -> Result<()> {
     let args = Args::parse();
     let properties = args.properties.iter().filter_map(|p| p.split_once('='));
     let settings = Settings::new(properties.map(|(name, value)| (name.into(), value.into())))?;
-    let consumer: BaseConsumer = settings.consumer(&args.output).create()?;
-    let producer: BaseProducer = settings.producer().create()?;
+    let consumer: BaseConsumer = settings.consumer(&args.output).native().create()?;
+    let producer: BaseProducer = settings.producer().native().create()?;
     let linger = settings
         .producer()
+        .native()
         .create_native_config()?
         .get("linger.ms")?;
     let linger = Duration::from_secs_f64(linger.parse::<f64>().context("linger.ms")? / 1000.0);
