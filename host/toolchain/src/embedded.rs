@@ -1,4 +1,4 @@
-//! The SDKs, templates and WIT, from links into `guests/`.
+//! The SDKs, templates, WIT and JSON Schemas, from links into the checkout.
 
 use std::fs;
 use std::path::{Path, PathBuf};

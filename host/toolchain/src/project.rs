@@ -61,6 +61,7 @@ impl Project {
 
     pub fn write_sdk(&self) -> Result<()> {
         embedded::mirror(self.language.layout().sdk, &self.work("sdk"))?;
+        embedded::mirror("json-schema", &self.work("json-schema"))?;
         embedded::mirror("wit", &self.work("wit"))
     }
 

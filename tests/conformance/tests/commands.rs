@@ -58,7 +58,7 @@ fn any_folder_name_makes_a_valid_pipeline_name() {
     assert!(new(&dir, "c").output().unwrap().status.success());
     let manifest = fs::read_to_string(dir.join("wasmill.toml")).unwrap();
     assert!(
-        manifest.starts_with("name = \"handler-2-gr-e-jobs\""),
+        manifest.contains("\nname = \"handler-2-gr-e-jobs\""),
         "{manifest}"
     );
 }

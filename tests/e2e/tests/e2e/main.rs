@@ -19,6 +19,7 @@ mod gaps;
 mod generations;
 mod harness;
 mod idempotency;
+mod json_schemas;
 mod leaks;
 mod maps;
 mod memory;
