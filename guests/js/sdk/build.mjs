@@ -3,13 +3,16 @@
 
 import { writeFile } from "node:fs/promises";
 import { createRequire, SourceMap } from "node:module";
+import { dirname, relative } from "node:path";
+import { fileURLToPath } from "node:url";
 
 const [tools, handler, output] = process.argv.slice(2);
 const requireTool = createRequire(`${tools}/`);
 const esbuild = requireTool("esbuild");
 const { componentize } = requireTool("componentize-qjs");
 
-const SDK = "./.wasmill/sdk";
+const HERE = relative(".", dirname(fileURLToPath(import.meta.url)));
+const SDK = `./${HERE}`;
 
 const options = {
   bundle: true,
@@ -48,7 +51,7 @@ async function chooseEntry() {
 /** Lets an exception name the author's lines. The bundle has a statement a line, so lines suffice. */
 function sourceLines(code, payload) {
   const map = new SourceMap(payload);
-  const isOurs = (file) => /^\.wasmill\/|^<stdin>|promise-polyfill\//.test(file);
+  const isOurs = (file) => file.startsWith(`${HERE}/`) || /^<stdin>|promise-polyfill\//.test(file);
   const files = payload.sources.filter((file) => !isOurs(file));
   const lines = code.split("\n").map((text, line) => {
     const { generatedLine, originalSource, originalLine } = map.findEntry(line, Math.max(text.search(/\S/), 0));

@@ -3,9 +3,11 @@
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use anyhow::Result;
-use wasmill_cluster::tools::run;
+use serde_json::Value;
+use wasmill_cluster::tools::{output, run};
 
 #[derive(Clone, Copy)]
 pub enum Profile {
@@ -15,8 +17,12 @@ pub enum Profile {
 
 /// The top of the checkout.
 pub fn root() -> &'static Path {
-    let package = Path::new(env!("CARGO_MANIFEST_DIR"));
-    package
+    // `cargo run` knows better than the compiler did, if checkouts share a target folder.
+    static PACKAGE: LazyLock<PathBuf> = LazyLock::new(|| {
+        let now = env::var_os("CARGO_MANIFEST_DIR");
+        now.unwrap_or(env!("CARGO_MANIFEST_DIR").into()).into()
+    });
+    PACKAGE
         .ancestors()
         .nth(2)
         .expect("xtask lives in tests/xtask")
@@ -56,4 +62,23 @@ pub fn built(program: &str, profile: Profile) -> Command {
         Profile::Release => "release",
     };
     Command::new(target_dir().join(folder).join(program))
+}
+
+/// The target triple of this machine.
+pub fn host() -> Result<String> {
+    let host = output(Command::new("rustc").arg("--print=host-tuple"))?;
+    Ok(host.trim().into())
+}
+
+/// The packages that `cargo metadata` lists in `dir`.
+pub fn packages(dir: &Path, args: &[&str]) -> Result<Vec<Value>> {
+    let mut metadata = cargo();
+    metadata.args(["metadata", "--format-version=1"]).args(args);
+    let mut metadata: Value = serde_json::from_str(&output(metadata.current_dir(dir))?)?;
+    Ok(serde_json::from_value(metadata["packages"].take())?)
+}
+
+pub fn folder_of(package: &Value) -> PathBuf {
+    let manifest = Path::new(package["manifest_path"].as_str().unwrap_or_default());
+    manifest.parent().unwrap_or(manifest).into()
 }

@@ -1,7 +1,10 @@
 //! The development commands. `docs/development.md` describes them.
 
 mod cargo;
+mod dist;
+mod files;
 mod guests;
+mod licences;
 mod test;
 mod wasm_target;
 
@@ -22,6 +25,8 @@ Usage: cargo xtask COMMAND
   kafka down                stop it and delete its data
   guests                    build the test and example components into target/guests
   guests --demo             rebuild the component that `wasmill demo` embeds
+  dist                      pack a release into target/dist: the archive, the crates and the SDKs
+  dist check [CHECK...]     also install and try each part: archive, sdks, git, crates
   bench [--dev] [ARG...]    run the benchmarks; `bench --dev --help` lists the arguments
   languages COMMAND         build, soak or measure the handlers of each language
   sim [--seeds N]           run the core under simulated faults, on a million seeds or on N
@@ -54,6 +59,7 @@ fn dispatch(args: &[&str]) -> Result<()> {
         },
         ["guests"] => guests::build()?,
         ["guests", "--demo"] => guests::build_demo()?,
+        ["dist", args @ ..] => dist::run_command(args)?,
         ["bench", "--dev", args @ ..] => build_and_run("bench", Profile::Dev, args)?,
         ["bench", args @ ..] => build_and_run("bench", Profile::Release, args)?,
         ["languages", "measure", args @ ..] => measure_languages(args)?,

@@ -8,7 +8,7 @@ use wasmill_cluster::tools::{output, run};
 use wasmill_cluster::{classpath, programs, shared};
 
 use crate::cargo::{self, Profile, cargo, root};
-use crate::{guests, wasm_target};
+use crate::{dist, guests, licences, wasm_target};
 
 type Step = (&'static str, fn() -> Result<()>);
 
@@ -16,6 +16,8 @@ type Step = (&'static str, fn() -> Result<()>);
 const STEPS: &[Step] = &[
     ("tools", tools),
     ("format", format),
+    ("licences", licences::check),
+    ("crates", dist::crates::check),
     ("guests", guests::build),
     ("build", || cargo::build(Profile::Dev)),
     ("clippy", clippy),

@@ -22,10 +22,13 @@ pub fn build(project: &Project) -> Result<Vec<u8>> {
         run(project.command("node").arg(tsc()?).args(["--project", "."]))
             .context("the handler does not pass the type check")?;
     }
+    // A project that depends on the SDK's package has chosen that version.
+    let own = Some(packages.join("wasmill/sdk")).filter(|sdk| sdk.is_dir());
+    let sdk = own.unwrap_or_else(|| project.work("sdk"));
     let component = project.work("component.wasm");
     run(project
         .command("node")
-        .arg(project.work("sdk/build.mjs"))
+        .arg(sdk.join("build.mjs"))
         .arg(from_npm(TOOLS)?)
         .arg(project.language.layout().marker)
         .arg(&component))?;

@@ -55,12 +55,14 @@ pub fn build(project: &Project) -> Result<Vec<u8>> {
     run(componentize().arg("bindings").arg(bindings))?;
 
     let component = project.work("component.wasm");
+    // A project that depends on the SDK's wheel has chosen that version.
+    let sdk = match packages.join("wasmill_entry.py").exists() {
+        true => packages,
+        false => project.work("sdk"),
+    };
     run(componentize()
-        .args([
-            "componentize",
-            "wasmill_entry",
-            "--python-path=.wasmill/sdk",
-        ])
+        .args(["componentize", "wasmill_entry", "--python-path"])
+        .arg(sdk)
         .args(["--python-path=.", "--output"])
         .arg(&component))?;
     leaks::mend(&fs::read(component)?).context("cannot mend componentize-py's runtime")
