@@ -6,12 +6,9 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 use wasmill_cluster::tools::output;
 use wasmill_e2e::wasmill;
+use wasmill_manual::{files, pages, root};
 
 const LEAST: &str = "name = 'a'\ncomponent = 'a.wasm'\ninput.topics = ['a']\n";
-
-fn root() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
-}
 
 fn committed(file: &str) -> PathBuf {
     root().join(format!("json-schema/{file}.json"))
@@ -58,14 +55,14 @@ fn a_new_project_names_a_schema_that_it_has_and_meets() {
 }
 
 #[test]
-fn the_examples_manifests_and_the_manuals_host_files_meet_their_schemas() {
-    let within = |dir: &str| (root().join(dir).read_dir().unwrap()).map(|it| it.unwrap().path());
-    let manifests = (within("examples").chain(within("examples/embed")))
-        .filter_map(|dir| fs::read_to_string(dir.join("wasmill.toml")).ok());
-    let pages = within("docs").filter_map(|page| fs::read_to_string(page).ok());
-    let pages: String = pages.collect();
-    let host_files = (pages.split("```toml\n# host.toml").skip(1))
-        .map(|rest| format!("#{}", rest.split("```").next().unwrap()));
+fn the_repositorys_manifests_and_the_manuals_host_files_meet_their_schemas() {
+    let manifests = (files().into_iter())
+        .filter(|path| path.ends_with("wasmill.toml"))
+        .map(|path| read(root().join(path)));
+    let host_files = (pages().into_iter().flat_map(|page| page.blocks))
+        .filter(|block| block.language == "toml")
+        .map(|block| block.text)
+        .filter(|text| text.contains("[kafka]") && text.contains("[tenants."));
     for (file, texts) in [
         ("manifest", Vec::from_iter(manifests)),
         ("host", Vec::from_iter(host_files)),
