@@ -177,6 +177,9 @@ impl World {
             let holding = states.into_iter().filter(|(holds, _)| *holds);
             self.journal.reached.extend(holding.map(|(_, what)| what));
         }
+        if self.plan.has(Fault::Orders) {
+            return self.give_orders(member, &status);
+        }
         // Waiting until all else stands still shows that a blocked key holds up nothing more.
         let is_stuck = match self.plan.bounded {
             true => this.finish == Finish::Blocked,

@@ -7,6 +7,7 @@ use wasmill_guarantees::{CallEnd, Event};
 
 use crate::journal::trace;
 use crate::member::Input;
+use crate::orders::ENDLESS;
 use crate::plan::{Fault, pick};
 use crate::records::{Flaw, Handle, Simulated};
 use crate::world::{MemberId, MemberStep, Step, World};
@@ -107,6 +108,7 @@ impl World {
             self.arrive(member, Input::SlowCall(run, done, slow));
         }
         self.note_if_late(member, partition);
+        self.check_sentence(member, handle);
         if let Some(attempts) = self.plan.config.retry.attempts {
             self.journal
                 .measure("attempts", attempt as usize, attempts as usize);
@@ -125,9 +127,10 @@ impl World {
         let (handle, _) = job.calls.pop().expect("a call is running");
         let record = &mut self.records[handle.serial];
         let waited = matches!(record.slow, Some((Slow::Waiting, _)));
+        let longest = self.plan.has(Fault::Orders).then_some(ENDLESS);
         let delay = pick(
             &mut self.rng,
-            [None, None, Some(Duration::from_millis(700))],
+            [None, longest, Some(Duration::from_millis(700))],
         );
         let failed = |remedy| Some(RunEnd::Failed((), remedy));
         let failure = match record.flaw {
@@ -142,7 +145,10 @@ impl World {
         if let Some(end) = failure {
             // Neither patience nor a failure that names no record may cost an attempt.
             let is_free = match end {
-                RunEnd::Failed(_, Remedy::Wait(_)) => record.flaw.take().is_some(),
+                RunEnd::Failed(_, Remedy::Wait(_)) => {
+                    (record.flaw, record.was_throttled) = (None, true);
+                    true
+                }
                 RunEnd::BatchFailed(()) => {
                     std::mem::take(&mut job.done).len() + job.calls.len() > 0
                 }
@@ -183,6 +189,10 @@ impl World {
 
     pub fn note_call_end(&mut self, member: MemberId, handle: Handle, end: CallEnd) {
         trace!(self, "m{member} #{} {end:?}", handle.serial);
+        if end == CallEnd::Failed {
+            self.note_failure(member, handle);
+            self.maybe_order(member);
+        }
         let (member, id) = (member as u32, self.records[handle.serial].id());
         self.journal
             .note_about(handle, Event::CallEnded { member, id, end });

@@ -17,6 +17,7 @@ mod journal;
 mod log;
 mod member;
 mod observer;
+mod orders;
 mod plan;
 mod producer;
 mod records;

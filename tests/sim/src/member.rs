@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use wasmill_core::{
     Action, Batching, CallResult, Commit, CommitError, Core, Delivery, Epoch, Finish, Log,
-    OffsetMap, Partition, Question, RunEnd, RunId, Slow, Start, Ticket,
+    OffsetMap, Order, Partition, Question, RunEnd, RunId, Slow, Start, Ticket,
 };
 use wasmill_guarantees::Event;
 
@@ -13,6 +13,7 @@ use crate::consumer::{Client, News};
 use crate::counters::Store;
 use crate::guest::Job;
 use crate::journal::trace;
+use crate::orders::Condemned;
 use crate::plan::pick;
 use crate::producer::Producer;
 use crate::records::Simulated;
@@ -32,6 +33,7 @@ pub struct Member {
     /// The first answer to each look-up, until its assignment begins to fetch.
     pub starts: BTreeMap<Epoch, Start>,
     pub stores: BTreeMap<Epoch, Store>,
+    pub condemned: Condemned,
     pub batching: Option<Batching>,
     pub paused: bool,
     stopping_since: Option<Duration>,
@@ -54,6 +56,9 @@ pub enum Input {
     Pause,
     Resume,
     Swap(Option<Batching>),
+    /// For the records whose serials are multiples of this.
+    Order(Order, usize),
+    EndHold,
     ShutDown,
 }
 
@@ -75,6 +80,7 @@ impl World {
             jobs: BTreeMap::new(),
             starts: BTreeMap::new(),
             stores: BTreeMap::new(),
+            condemned: Condemned::new(),
             paused: false,
             stopping_since: None,
             finish: Finish::Working,
@@ -230,6 +236,8 @@ impl World {
                 this.batching = batching;
                 this.core.swap(batching);
             }
+            Input::Order(order, every) => self.take_order(member, order, every),
+            Input::EndHold => self.end_hold(member),
             Input::ShutDown => {
                 this.stopping_since.get_or_insert(self.now);
                 this.core.shut_down();

@@ -64,6 +64,8 @@ impl World {
                 fate,
                 ..
             } => {
+                // The dead letters behind it are set back, and their records may run again.
+                self.members[member].condemned.clear();
                 self.mend(partition.index as usize, offset);
                 match fate {
                     Fate::DeadLetterRefused => "refused dead letter",

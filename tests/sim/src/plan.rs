@@ -43,13 +43,14 @@ pub enum Fault {
     SendTrouble,
     LostAnswers,
     HostFailures,
+    Orders,
     // These shape the start.
     Markers,
     ForgedCommit,
 }
 
 impl Fault {
-    const ALL: [Self; 24] = [
+    const ALL: [Self; 25] = [
         Self::Join,
         Self::ShutDown,
         Self::Reassign,
@@ -72,6 +73,7 @@ impl Fault {
         Self::SendTrouble,
         Self::LostAnswers,
         Self::HostFailures,
+        Self::Orders,
         Self::Markers,
         Self::ForgedCommit,
     ];
@@ -90,6 +92,7 @@ impl Fault {
                 | Retention
                 | LostAnswers
                 | HostFailures
+                | Orders
                 | Markers
                 | ForgedCommit
         )

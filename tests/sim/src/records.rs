@@ -40,6 +40,7 @@ pub struct Record {
     /// The broker would refuse its dead letter.
     pub undeliverable: bool,
     pub failures: u32,
+    pub was_throttled: bool,
     /// The log has dropped it, or a bounded job ends before it.
     pub excused: bool,
 }
@@ -89,6 +90,7 @@ impl Record {
             flaw,
             undeliverable,
             failures: 0,
+            was_throttled: false,
             excused: false,
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use wasmill_core::{Commit, CommitError, Partition};
-use wasmill_guarantees::Event;
+use wasmill_guarantees::{Disruption, Event};
 
 use crate::counters::Write;
 use crate::journal::trace;
@@ -59,7 +59,12 @@ impl World {
 
     pub fn begin(&mut self, member: MemberId, alone: bool) {
         self.members[member].producer.alone = alone;
-        let (writer, delay) = (self.writer(member), self.coordinator_delay());
+        let (writer, mut delay) = (self.writer(member), self.coordinator_delay());
+        // A new client has to connect first, and until then the old one is not fenced.
+        let last = self.transactions.get(&(member, alone));
+        if last.is_some_and(|last| last.producer != Some(writer.producer)) {
+            delay += self.up_to(300);
+        }
         self.after(delay, Step::Of(member, MemberStep::Begin(writer)));
     }
 
@@ -97,7 +102,14 @@ impl World {
             writes: self.take_writes(member, &commits),
             commits,
         };
-        self.ask_coordinator(self.writer(member), step);
+        if !self.spoils(Fault::BrokenProducer, 10) {
+            return self.ask_coordinator(self.writer(member), step);
+        }
+        // The member gives up, but cannot stop the thread that is about to commit.
+        self.journal.disrupt(Disruption::Replay, "abandoned commit");
+        self.arrive(member, Input::BrokenProducer);
+        let delay = self.up_to(300);
+        self.after(delay, Step::Transaction(self.writer(member), step));
     }
 
     pub fn take_transaction_step(&mut self, writer: Writer, step: TransactionStep) {

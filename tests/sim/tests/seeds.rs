@@ -5,21 +5,25 @@ use wasmill_sim::simulate;
 const SEEDS: u64 = 10_000;
 
 /// A model that never got to these would pass for the wrong reason.
-const MUST_REACH: [&str; 33] = [
+const MUST_REACH: [&str; 38] = [
+    "abandoned commit",
     "abort",
     "aborted transaction",
     "blocked key",
     "commit of a stale generation",
     "commit of unknown outcome",
     "committed state",
+    "condemned call",
     "crash",
     "dead letter",
+    "dead letter by order",
     "end of a hold",
     "expired transaction",
     "failed write",
     "fenced commit",
     "full buffer",
     "full map",
+    "hold ended by order",
     "hold that needs an operator",
     "interrupted call",
     "late writer",
@@ -33,6 +37,7 @@ const MUST_REACH: [&str; 33] = [
     "purge",
     "rebalance with no repeat allowed",
     "refused dead letter",
+    "retry by order",
     "skipped record",
     "stall",
     "truncation",

@@ -9,7 +9,7 @@ use crate::{Epoch, Fate, Notice, Offset, Partition, Payload};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
-    /// Call it now. One that has blocked its key gets all its attempts back.
+    /// Call it now. One that has had its last attempt gets them all back.
     Retry,
     DeadLetter,
 }
@@ -83,7 +83,9 @@ impl<P: Payload> Core<P> {
     fn retry_now(&mut self, epoch: Epoch, id: SlotId) {
         let assignment = self.assignment(epoch);
         let slot = &mut assignment.lanes[id];
-        if let State::Blocked = std::mem::replace(&mut slot.state, State::Waiting) {
+        if let State::Blocked | State::Reprieved(_) =
+            std::mem::replace(&mut slot.state, State::Waiting)
+        {
             slot.attempts_spent = 0;
             let offset = slot.offset;
             assignment.refusals.retain(|other| other != offset);

@@ -256,6 +256,9 @@ fn strand<P: Payload>(lanes: &mut Lanes<P>, id: SlotId) -> usize {
         && let Some(shipment) = shipment(lanes, id).filter(|shipment| shipment.is_answered())
     {
         bytes += shipment.bytes;
+        // If an order frees the key, the record takes its last attempt again.
+        let refund = u32::from(matches!(shipment.cargo, Cargo::DeadLetter(_)));
+        lanes[id].attempts_spent = lanes[id].attempts_spent.saturating_sub(refund);
         lanes[id].state = State::Waiting;
         next = lanes.after(id);
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use wasmill_core::{Config, Offset, OnFailure, Order};
+use wasmill_core::{Config, Delivery, Offset, OnFailure, Order};
 
 use crate::rig::{Verdict::*, *};
 
@@ -76,4 +76,43 @@ fn ending_a_hold_lets_its_bad_records_become_dead_letters() {
     rig.tell(|core| assert!(core.end_hold() && !core.end_hold()));
     rig.serve(10 * MINUTE, |_| RETRY);
     assert_eq!(rig.dead_letters().len(), 20);
+}
+
+#[test]
+fn a_retry_just_after_the_last_attempt_gives_the_attempts_back() {
+    let mut rig = Rig::with(retrying(|retry| retry.attempts = Some(1)), "a");
+    rig.end(0, RETRY);
+    assert_eq!(order(&mut rig, Order::Retry), [0]);
+    assert_eq!(rig.attempts(0), [1, 1]);
+}
+
+#[test]
+fn a_dead_letter_that_a_blocked_key_set_back_takes_its_last_attempt_again() {
+    let mut rig = Rig::with(retrying(|retry| retry.attempts = Some(1)), "aa");
+    rig.end(0, Forward);
+    rig.end(1, REJECT);
+    while !rig.messages.is_empty() {
+        rig.refuse_all("too large");
+    }
+    assert_eq!(order(&mut rig, Order::Retry), [0]);
+    rig.serve(2 * SECOND, |_| Forward);
+    assert_eq!(rig.attempts(1), [1, 1]);
+    assert_eq!(rig.committed(), Some((2, vec![])));
+}
+
+#[test]
+fn no_order_reaches_a_blocked_record_while_a_later_one_of_its_key_has_outputs_out() {
+    let config = retrying(|retry| retry.on_failure = OnFailure::BlockKey);
+    let mut rig = Rig::with(config, "aa");
+    rig.end(0, Forward);
+    rig.end(1, Forward);
+    // With its batch, and then alone.
+    for _ in 0..2 {
+        rig.answer(Sent::Output(0, 0), Delivery::Refused("too large"));
+    }
+    assert_eq!(order(&mut rig, Order::Retry), NONE);
+    rig.answer(Sent::Output(1, 0), Delivery::Acknowledged);
+    assert_eq!(order(&mut rig, Order::Retry), [0]);
+    rig.serve(2 * SECOND, |_| Forward);
+    assert_eq!(rig.called(), [0, 1, 0, 1]);
 }
