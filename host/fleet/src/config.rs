@@ -183,6 +183,9 @@ impl HostConfig {
             Some(pools) => pools.iter().any(|other| other == pool),
             None => pool == DEFAULT_POOL,
         });
+        if file.tenants.is_empty() {
+            tracing::warn!(pool, "no tenant is in this pool");
+        }
         let share = memory_budget / file.tenants.len().max(1) as u64;
         let mut tenants = BTreeMap::new();
         for (name, tenant) in &file.tenants {

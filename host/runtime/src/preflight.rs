@@ -110,17 +110,19 @@ pub fn check_topics(
     subscription: &Subscription,
     cluster: &Cluster,
 ) -> Result<()> {
+    let mut absent = Vec::new();
     for (role, topics) in [
         ("input", subscription.names()),
         ("output", &manifest.output.topics),
     ] {
-        for topic in topics {
-            ensure!(
-                cluster.topics.contains_key(topic),
-                "the {role} topic `{topic}` does not exist, or this login may not see it: create it, or correct [{role}] topics"
-            );
-        }
+        let unseen = topics
+            .iter()
+            .filter(|topic| !cluster.topics.contains_key(*topic));
+        absent.extend(unseen.map(|topic| format!(
+            "the {role} topic `{topic}` does not exist, or this login may not see it: create it, or correct [{role}] topics"
+        )));
     }
+    ensure!(absent.is_empty(), "{}", absent.join("\n"));
     Ok(())
 }
 

@@ -162,6 +162,7 @@ fn a_tenant_runs_in_its_pool_and_moves_when_the_operator_says() {
         Run::start(fleet.command().args(["--pool", "eu"])),
     );
     special.wait_for_log("listening");
+    assert_eq!(special.logs("no tenant is in this pool").len(), 1);
     assert_eq!(pipeline.deploy()["hosts"].as_array().unwrap().len(), 1);
     assert_flows(&pipeline, &usual);
     assert!(pipeline.on(&special).is_null());

@@ -87,6 +87,12 @@ fn each_fault_of_a_manifest_or_component_is_named() {
         findings(&pipeline)[..2],
         ["error component", "error topics"]
     );
+    let outputs = ["absent-too".to_owned(), pipeline.output.name.clone()];
+    pipeline.set("output.topics", outputs);
+    assert_says(
+        &attempt(&pipeline, "check").stdout,
+        &["absent-topic", "absent-too"],
+    );
     let own = pipeline.output.name.clone();
     pipeline.set("input.topics", [own]);
     attempt(&pipeline, "check").assert_error(&["its own output"]);
