@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 use wasmill_core::{Offset, Partition};
 
 use crate::Settings;
+use crate::closing::Detached;
 
 const PROPERTIES: [(&str, &str); 8] = [
     ("acks", "all"),
@@ -26,7 +27,7 @@ const PROPERTIES: [(&str, &str); 8] = [
 ];
 
 /// Unlike a pipeline's producer, it gives up on a record after 30 s.
-pub struct Appender(Option<Arc<ThreadedProducer<Replies>>>);
+pub struct Appender(Detached<Arc<ThreadedProducer<Replies>>>);
 
 impl Appender {
     pub fn new(settings: &Settings) -> Result<Self> {
@@ -35,7 +36,7 @@ impl Appender {
             config.set(name, value);
         }
         let producer = config.open(|config| config.create_with_context(Replies))?;
-        Ok(Self(Some(producer)))
+        Ok(Self(Detached::new(producer)))
     }
 
     /// Queues the record at once, whether or not the result is awaited. No value is a tombstone.
@@ -44,20 +45,11 @@ impl Appender {
         let record = BaseRecord::with_opaque_to(&to.topic, Box::new(reply));
         let mut record = record.partition(to.index).key(key);
         record.payload = value;
-        let producer = self.0.as_ref().expect("only dropping takes it");
-        if let Err((error, record)) = producer.send(record) {
+        if let Err((error, record)) = self.0.send(record) {
             _ = record.delivery_opaque.send(Err(reason(&error)));
         }
         let topic = to.topic.clone();
         Appended { topic, delivery }
-    }
-}
-
-impl Drop for Appender {
-    /// Closing a client blocks.
-    fn drop(&mut self) {
-        let producer = self.0.take();
-        std::thread::spawn(move || drop(producer));
     }
 }
 

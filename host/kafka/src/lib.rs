@@ -1,12 +1,17 @@
 //! wasmill's Kafka clients, on librdkafka.
 //!
-//! [`Consumer`] and [`Producer`] never block: they wake the thread that made them when they have
-//! something for it. [`Admin`] asks the questions that wait for a broker. [`Feed`] and
-//! [`Appender`] read and write a fleet's own topics.
+//! | Reads | Writes | For | Waits |
+//! |---|---|---|---|
+//! | [`Consumer`] | [`Producer`] | a pipeline, in its group | never: they wake the thread that made them |
+//! | [`Reader`] | [`Writer`] | restores and operators' commands | by blocking, and they give up |
+//! | [`Feed`] | [`Appender`] | a fleet's own topics, with no right to a group | as futures |
+//!
+//! [`Admin`] and [`TopicAdmin`] ask the questions that wait for a broker.
 
 mod admin;
 mod appender;
 mod client;
+mod closing;
 mod consumer;
 mod denied;
 mod embedded;
@@ -29,6 +34,7 @@ mod writer;
 pub use admin::{Admin, Cluster, Group, Member, PartitionHealth, Rights, TopicShape};
 pub use appender::{Appended, Appender};
 pub use client::Config;
+pub use closing::drop_elsewhere;
 pub use consumer::{Consumer, Fetch, GroupEvent};
 pub use denied::Denied;
 pub use embedded::{EmbeddedBroker, Tail};

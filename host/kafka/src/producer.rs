@@ -14,7 +14,7 @@ use crate::client::{Config, producer_client, transactional_client};
 use crate::ffi::{Client, Code, Error, Event, Queue, Topic};
 use crate::transactor::{Ending, Stage, Transactor, check_fatal};
 use crate::waves::Waves;
-use crate::{Denied, Settings, log};
+use crate::{Denied, Settings, drop_elsewhere, log};
 
 /// librdkafka's own defaults for `batch.size` and `linger.ms`.
 const BATCH_BYTES: u64 = 1_000_000;
@@ -241,7 +241,7 @@ impl Producer {
                 }
             };
             tracing::info!("a transactional request went unanswered, so its producer is replaced");
-            std::thread::spawn(move || drop(spent));
+            drop_elsewhere(spent);
         }
         Ok(self.line_for(alone)?.stage() == Stage::Open)
     }

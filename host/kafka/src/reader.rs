@@ -1,13 +1,14 @@
 //! Reads given offsets of some partitions once, outside the group.
 
-use std::ops::Range;
-use std::time::Duration;
+use std::ops::{ControlFlow, Range};
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use wasmill_core::{Offset, Partition, Position};
 use wasmill_record::{Record, RecordBuilder};
 
 use crate::client::{Config, consumer_client};
+use crate::closing::Detached;
 use crate::ffi::{Client, Code, Event, List, Queue};
 use crate::{Denied, Settings};
 
@@ -18,8 +19,7 @@ const BATCHES_PER_POLL: usize = 64;
 pub struct Reader {
     /// Each with the offset at which it ends, until it has.
     partitions: Vec<(Partition, Option<Offset>)>,
-    /// Closing blocks, so that is left to another thread.
-    handles: Option<Handles>,
+    handles: Detached<Handles>,
     builder: RecordBuilder,
     firsts_only: bool,
 }
@@ -34,13 +34,13 @@ struct Handles {
 #[derive(Clone, Copy)]
 pub enum Read<'a> {
     Record(&'a Record),
-    /// Comes once for each partition, and last.
+    /// Comes once for each range that is not empty, and last.
     End,
 }
 
 impl Reader {
-    /// Must be called on the thread that will poll it. No range may be empty. The client wants the
-    /// name of a group, though it neither joins nor commits.
+    /// Must be called on the thread that will poll it. The client wants the name of a group, though
+    /// it neither joins nor commits.
     pub fn open(
         settings: &Settings,
         group: &str,
@@ -69,19 +69,23 @@ impl Reader {
         config.set("fetch.wait.max.ms", "10");
         let client = consumer_client(&config)?;
         let fetches = Queue::new(&client).waking_this_thread();
-        let forwarding = (ranges.iter()).map(|(partition, _)| fetches.take_over(partition));
+        let unread = ranges.iter().filter(|(_, range)| !range.is_empty());
+        let forwarding = unread
+            .clone()
+            .map(|(partition, _)| fetches.take_over(partition));
         let handles = Handles {
             _forwarding: forwarding.collect(),
             events: Queue::events(&client),
             fetches,
             client,
         };
-        let starts = (ranges.iter()).map(|(p, range)| (p, Position::at(range.start), &[][..]));
+        let starts = unread.map(|(p, range)| (p, Position::at(range.start), &[][..]));
         handles.client.assign(Some(&List::new(starts)))?;
-        let ends = (ranges.into_iter()).map(|(partition, range)| (partition, Some(range.end)));
+        let ends =
+            (ranges.into_iter()).map(|(p, range)| (p, (!range.is_empty()).then_some(range.end)));
         Ok(Self {
             partitions: ends.collect(),
-            handles: Some(handles),
+            handles: Detached::new(handles),
             builder: RecordBuilder::default(),
             firsts_only: false,
         })
@@ -95,7 +99,7 @@ impl Reader {
         patience: Duration,
         mut each: impl FnMut(usize, Read<'_>),
     ) -> Result<Option<String>> {
-        let handles = self.handles.as_ref().expect("only drop takes them");
+        let handles = &*self.handles;
         let partitions = &mut self.partitions;
         let (mut failure, mut ended) = (None, Vec::new());
         let mut batches = 0;
@@ -153,11 +157,38 @@ impl Reader {
         }
         failure.map_or(Ok(trouble), Err)
     }
-}
 
-impl Drop for Reader {
-    fn drop(&mut self) {
-        let handles = self.handles.take();
-        std::thread::spawn(move || drop(handles));
+    /// Shows `each` every record, with the index of its range. Fails if none comes for `patience`.
+    pub fn read_all(
+        mut self,
+        patience: Duration,
+        mut each: impl FnMut(usize, &Record) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        let (mut flow, mut heard) = (Ok(ControlFlow::Continue(())), Instant::now());
+        let goes_on = |flow: &Result<_>| matches!(flow, Ok(ControlFlow::Continue(())));
+        let mut trouble: Option<String> = None;
+        while let Some((unread, _)) = self.partitions.iter().find(|(_, end)| end.is_some())
+            && goes_on(&flow)
+        {
+            if heard.elapsed() > patience {
+                let unknown = "a broker is away, or a transaction stays open";
+                bail!(
+                    "cannot read {unread}: {}",
+                    trouble.unwrap_or(unknown.into())
+                );
+            }
+            let mut any = false;
+            let polled = self.poll(Duration::from_millis(100), |index, read| {
+                any = true;
+                if let Read::Record(record) = read
+                    && goes_on(&flow)
+                {
+                    flow = each(index, record);
+                }
+            });
+            trouble = polled.context("cannot read")?.or(trouble);
+            heard = if any { Instant::now() } else { heard };
+        }
+        flow.map(drop)
     }
 }

@@ -15,6 +15,7 @@ use tracing::debug;
 use wasmill_record::Message;
 
 use crate::admin::TIMEOUT;
+use crate::closing::Detached;
 use crate::ffi::Code;
 use crate::{Cluster, Denied, Settings};
 
@@ -105,14 +106,14 @@ impl TopicLimits {
 
 /// A client for setting a pipeline's topics up.
 pub struct TopicAdmin {
-    client: Arc<AdminClient<DefaultClientContext>>,
+    client: Detached<Arc<AdminClient<DefaultClientContext>>>,
     contact: i32,
 }
 
 impl TopicAdmin {
     pub fn new(settings: &Settings, cluster: &Cluster) -> Result<Self> {
         Ok(Self {
-            client: settings.plain().open(ClientConfig::create)?,
+            client: Detached::new(settings.plain().open(ClientConfig::create)?),
             contact: cluster.contact,
         })
     }

@@ -101,8 +101,6 @@ pub(crate) fn audit(
             }
         }
     });
-    // Closing the client takes a tenth of a second.
-    thread::spawn(move || drop(topics));
     audit.check_durability(&all);
     audit.check_routes()?;
     audit.check_retention()?;

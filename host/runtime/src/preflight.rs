@@ -164,8 +164,6 @@ async fn routes(
         }
         limits.insert(topic, created);
     }
-    // Closing the client takes a tenth of a second.
-    spawn_blocking(move || drop(admin));
     Ok(Routes::new(manifest, &limits, takes_dead_letters))
 }
 

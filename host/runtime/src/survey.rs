@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use wasmill_kafka::{Admin, Settings};
+use wasmill_kafka::{Admin, Settings, drop_elsewhere};
 
 use crate::Manifest;
 use crate::admins::ASKERS;
@@ -50,8 +50,7 @@ impl Survey {
             uncommitted: &topics(false) - &committed,
             backlog: is_new.then(|| patiently(backlog)).transpose()?,
         };
-        // Closing the client takes a tenth of a second.
-        std::thread::spawn(move || drop(admin));
+        drop_elsewhere(admin);
         Ok(Ok(survey))
     }
 }

@@ -221,9 +221,6 @@ impl Changelogs {
 
     fn with_admin<T>(&self, ask: impl AsyncFnOnce(&TopicAdmin) -> T) -> Result<T> {
         let admin = TopicAdmin::new(&self.settings, &self.admin.cluster()?)?;
-        let answer = self.executor.block_on(ask(&admin));
-        // Closing the client takes a tenth of a second.
-        std::thread::spawn(move || drop(admin));
-        Ok(answer)
+        Ok(self.executor.block_on(ask(&admin)))
     }
 }

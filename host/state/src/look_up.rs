@@ -1,11 +1,12 @@
 //! Reads one key's committed state from the changelog, with no pipeline.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::ops::ControlFlow;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use wasmill_core::Partition;
-use wasmill_kafka::{Read, Reader};
+use wasmill_kafka::Reader;
 use wasmill_record::{Values, now_ms};
 
 use crate::{Changelogs, Entry, Origin};
@@ -35,35 +36,21 @@ pub fn look_up(
         !partitions.is_empty(),
         "`{topic}` has no such partition: it has {count}, from 0"
     );
-    let mut logs = admin.extents(&partitions)?;
+    let logs = admin.extents(&partitions)?;
     ensure!(
         logs.len() == partitions.len(),
         "some partitions of `{topic}` have no leader; try again"
     );
-    logs.retain(|_, log| !log.is_empty());
-    let indices: Vec<_> = logs.keys().map(|partition| partition.index).collect();
 
     let ranges = logs.into_iter().collect();
-    let mut reader = Reader::open(&changelogs.settings, &changelogs.group, ranges)?;
-    let (mut found, mut unread, mut heard) = (BTreeMap::new(), indices.len(), Instant::now());
-    while unread > 0 {
-        let mut any = false;
-        reader.poll(Duration::from_millis(100), |index, read| {
-            any = true;
-            match read {
-                Read::Record(record) if record.key() == Some(key) => {
-                    found.insert(indices[index], record.value().map(Vec::from));
-                }
-                Read::Record(_) => {}
-                Read::End => unread -= 1,
-            }
-        })?;
-        heard = if any { Instant::now() } else { heard };
-        ensure!(
-            heard.elapsed() < PATIENCE,
-            "`{topic}` cannot be read to its end: a broker is away, or a transaction stays open"
-        );
-    }
+    let reader = Reader::open(&changelogs.settings, &changelogs.group, ranges)?;
+    let mut found = BTreeMap::new();
+    reader.read_all(PATIENCE, |index, record| {
+        if record.key() == Some(key) {
+            found.insert(partitions[index].index, record.value().map(Vec::from));
+        }
+        Ok(ControlFlow::Continue(()))
+    })?;
     let mut state = BTreeMap::new();
     for (index, bytes) in found {
         let entry = bytes.as_deref().map(Entry::decode).transpose();

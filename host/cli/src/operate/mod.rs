@@ -125,8 +125,7 @@ async fn operate<T: Send + 'static>(
     let work = move || {
         let operator = Operator::connect(manifest)?;
         let result = work(&operator);
-        // Closing the client takes a tenth of a second.
-        std::thread::spawn(move || drop(operator));
+        wasmill_kafka::drop_elsewhere(operator);
         result
     };
     spawn_blocking(work).await?

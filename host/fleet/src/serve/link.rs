@@ -61,8 +61,6 @@ impl Link {
                 "the topic `{control}` could lose versions, or this login may not see its settings: set its cleanup.policy to compact alone, and allow DescribeConfigs"
             );
         }
-        // Closing the client takes a tenth of a second.
-        spawn_blocking(move || drop(admin));
         Ok(Self {
             tenant: tenant.clone(),
             host: host.into(),

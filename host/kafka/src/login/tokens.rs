@@ -118,7 +118,7 @@ fn publish(issuer: &Issuer, fetched: Result<Token>) {
     }
     drop(supplies);
     // An owner may have let go meanwhile, and closing a client blocks.
-    _ = thread::Builder::new().spawn(move || drop(clients));
+    crate::drop_elsewhere(clients);
 }
 
 impl Supply {

@@ -30,7 +30,9 @@ use anyhow::{Error, Result};
 use opentelemetry_sdk::trace::SdkTracer;
 use tracing::{info, warn};
 use wasmill_core::{Action, BadMap, Core, Payload, Rebalance};
-use wasmill_kafka::{Consumer, Denied, GroupEvent, Producer, Settings, Subscription};
+use wasmill_kafka::{
+    Consumer, Denied, GroupEvent, Producer, Settings, Subscription, drop_elsewhere,
+};
 use wasmill_record::{Outputs, Record};
 use wasmill_sandbox::Handler;
 use wasmill_state::{Changelogs, Store};
@@ -383,11 +385,4 @@ impl Driver {
         self.failure.get_or_insert(error);
         std::thread::current().unpark();
     }
-}
-
-/// Closing a client blocks. The receiver disconnects when that is over.
-fn drop_elsewhere(clients: impl Send + 'static) -> Receiver<()> {
-    let (closed, wait) = mpsc::channel();
-    std::thread::spawn(move || drop((clients, closed)));
-    wait
 }

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tracing::warn;
 use wasmill_core::{Content, Delivery, Ticket};
-use wasmill_kafka::{Cluster, Report, TopicLimits};
+use wasmill_kafka::{Cluster, Report, TopicLimits, drop_elsewhere};
 
-use super::{Driver, Input, drop_elsewhere};
+use super::{Driver, Input};
 use crate::{Reason, Stall, dead_letter, traces};
 
 /// A message that stays unanswered for one to two of these is late.

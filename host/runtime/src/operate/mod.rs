@@ -9,14 +9,12 @@ mod requeue;
 mod reset;
 
 use std::ops::{ControlFlow, Range};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use tokio::runtime::Handle;
 use wasmill_core::{Offset, OnFailure, Partition};
-use wasmill_kafka::{
-    Admin, Cluster, Member, Read, Reader, Settings, TopicAdmin, Writer, WriterOptions,
-};
+use wasmill_kafka::{Admin, Cluster, Member, Reader, Settings, TopicAdmin, Writer, WriterOptions};
 use wasmill_record::Record;
 
 use crate::audit::audit;
@@ -117,42 +115,6 @@ impl Operator {
         ranges: Vec<(Partition, Range<Offset>)>,
         each: impl FnMut(usize, &Record) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        let open = |ranges| Reader::open(&self.settings, self.manifest.group(), ranges);
-        read(open, ranges, each)
+        Reader::open(&self.settings, self.manifest.group(), ranges)?.read_all(PATIENCE, each)
     }
-}
-
-fn read(
-    open: impl FnOnce(Vec<(Partition, Range<Offset>)>) -> Result<Reader>,
-    ranges: Vec<(Partition, Range<Offset>)>,
-    mut each: impl FnMut(usize, &Record) -> Result<ControlFlow<()>>,
-) -> Result<()> {
-    let (indexes, ranges): (Vec<_>, Vec<_>) = (ranges.into_iter().enumerate())
-        .filter(|(_, (_, range))| !range.is_empty())
-        .unzip();
-    let Some(topic) = ranges.first().map(|(partition, _)| partition.topic.clone()) else {
-        return Ok(());
-    };
-    let (mut left, mut reader) = (ranges.len(), open(ranges)?);
-    let (mut flow, mut heard, mut trouble) = (Ok(ControlFlow::Continue(())), Instant::now(), None);
-    let goes_on = |flow: &Result<_>| matches!(flow, Ok(ControlFlow::Continue(())));
-    while left > 0 && goes_on(&flow) {
-        let mut any = false;
-        let polled = reader.poll(Duration::from_millis(100), |index, read| {
-            any = true;
-            match read {
-                Read::Record(record) if goes_on(&flow) => flow = each(indexes[index], record),
-                Read::Record(_) => {}
-                Read::End => left -= 1,
-            }
-        });
-        trouble = polled.context("cannot read")?.or(trouble);
-        if any {
-            heard = Instant::now();
-        } else if heard.elapsed() > PATIENCE {
-            let trouble = trouble.as_deref().unwrap_or("the broker sends nothing");
-            bail!("cannot read `{topic}`: {trouble}");
-        }
-    }
-    flow.map(drop)
 }

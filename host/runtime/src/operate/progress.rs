@@ -10,7 +10,7 @@ use serde::Serialize;
 use wasmill_core::{Commit, Log, MapRefusal, Metadata, Offset, Partition, Predecessor};
 use wasmill_kafka::{Admin, Reader};
 
-use super::{Operator, read};
+use super::{Operator, PATIENCE};
 use crate::manifest::Start;
 use crate::preflight::{complete, input_partitions, start_offsets};
 
@@ -119,9 +119,9 @@ impl Operator {
     pub fn date(&self, partitions: &mut [Progress]) -> Result<()> {
         let range = |p: &Progress| (p.name(), p.oldest_offset.unwrap_or(p.log_end)..p.log_end);
         let ranges = partitions.iter().map(range).collect();
-        let open = |ranges| Reader::firsts(&self.settings, self.manifest.group(), ranges);
+        let reader = Reader::firsts(&self.settings, self.manifest.group(), ranges)?;
         let deadline = Instant::now() + AGES_DEADLINE;
-        read(open, ranges, |index, record| {
+        reader.read_all(PATIENCE, |index, record| {
             let progress = &mut partitions[index];
             // If the offset holds no record, the next one may be finished.
             if !(progress.done.iter()).any(|done| done.contains(&record.offset())) {
