@@ -36,6 +36,12 @@ impl Config {
         self
     }
 
+    /// A topic's limit is on compressed bytes, so a record that its producer got in by compressing
+    /// it has to be compressed at least as well on its way out.
+    pub(crate) fn compress_hard(&mut self) {
+        (self.set("compression.type", "zstd")).set("compression.level", "12");
+    }
+
     pub(crate) fn log_everything(&mut self) {
         self.native.set_log_level(RDKafkaLogLevel::Debug);
     }

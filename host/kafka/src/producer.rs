@@ -16,8 +16,7 @@ use crate::transactor::{Ending, Stage, Transactor, check_fatal};
 use crate::waves::Waves;
 use crate::{Denied, Settings, drop_elsewhere, log};
 
-/// librdkafka's own defaults for `batch.size` and `linger.ms`.
-const BATCH_BYTES: u64 = 1_000_000;
+/// librdkafka's own default for `linger.ms`.
 const LINGER_MS: u64 = 5;
 /// Two of these, and the client asks for its id by itself.
 const HASTE: Duration = Duration::from_millis(250);
@@ -79,7 +78,7 @@ pub struct Undelivered {
 impl Producer {
     /// `batch_limit` is the largest batch that all of `topics` take.
     pub fn new(settings: &Settings, topics: Vec<String>, batch_limit: usize) -> Result<Self> {
-        Self::open(settings, settings.producer(), topics, batch_limit)
+        Self::open(settings, settings.producer(batch_limit, None), topics)
     }
 
     /// One that writes in transactions. Its ids start with the group's name, for the sake of ACLs,
@@ -90,26 +89,12 @@ impl Producer {
         topics: Vec<String>,
         batch_limit: usize,
     ) -> Result<Self> {
-        let mut config = settings.producer();
-        let timeout = settings.transaction_timeout().as_millis();
-        config
-            .set(ID, format!("{group}-{:016x}", fastrand::u64(..)))
-            .set("transaction.timeout.ms", timeout.to_string());
-        Self::open(settings, config, topics, batch_limit)
+        let id = format!("{group}-{:016x}", fastrand::u64(..));
+        Self::open(settings, settings.producer(batch_limit, Some(&id)), topics)
     }
 
-    fn open(
-        settings: &Settings,
-        mut config: Config,
-        topics: Vec<String>,
-        batch_limit: usize,
-    ) -> Result<Self> {
+    fn open(settings: &Settings, config: Config, topics: Vec<String>) -> Result<Self> {
         let transaction_timeout = config.get(ID).map(|_| settings.transaction_timeout());
-        let batch_bytes = settings.number("batch.size").unwrap_or(BATCH_BYTES);
-        config.set(
-            "batch.size",
-            batch_bytes.min(batch_limit as u64).max(1).to_string(),
-        );
         let linger = Duration::from_millis(settings.number("linger.ms").unwrap_or(LINGER_MS));
         Ok(Self {
             waves: Waves::new(linger, Instant::now()),
@@ -294,10 +279,7 @@ impl Producer {
                 let mut config = self.config.clone();
                 config.set("linger.ms", "0");
                 config.set("batch.num.messages", "1");
-                // A topic's limit is on compressed bytes, so a record that its producer got in by
-                // compressing it has to be compressed at least as well on its way out.
-                config.set("compression.type", "zstd");
-                config.set("compression.level", "12");
+                config.compress_hard();
                 if let Some(id) = self.config.get(ID) {
                     config.set(ID, format!("{id}-alone"));
                 }

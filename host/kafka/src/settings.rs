@@ -113,6 +113,8 @@ const PRODUCER_FIXED: &[Fixed] = &[
     ),
 ];
 
+/// librdkafka's own default for `batch.size`.
+const BATCH_BYTES: u64 = 1_000_000;
 /// How long a killed member's open transaction can keep readers waiting.
 const TRANSACTION_TIMEOUT_MS: u64 = 10_000;
 
@@ -214,9 +216,16 @@ impl Settings {
         config
     }
 
-    pub fn producer(&self) -> Config {
+    /// `batch_limit` is the largest batch that all of its topics take.
+    pub fn producer(&self, batch_limit: usize, transactional_id: Option<&str>) -> Config {
         let mut config = self.outsider(self.base(PRODUCER_DEFAULTS));
-        fix(&mut config, PRODUCER_FIXED);
+        let batch_bytes = self.number("batch.size").unwrap_or(BATCH_BYTES);
+        let batch_bytes = batch_bytes.min(batch_limit as u64).max(1);
+        fix(&mut config, PRODUCER_FIXED).set("batch.size", batch_bytes.to_string());
+        if let Some(id) = transactional_id {
+            let timeout = self.transaction_timeout().as_millis();
+            (config.set("transactional.id", id)).set("transaction.timeout.ms", timeout.to_string());
+        }
         config
     }
 

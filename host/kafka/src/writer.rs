@@ -34,21 +34,14 @@ pub struct WriterOptions {
 
 impl Writer {
     pub fn open(settings: &Settings, topics: &[String], options: WriterOptions) -> Result<Self> {
-        let mut config = settings.producer();
-        config.set(
-            "batch.size",
-            options.batch_limit.clamp(1, 1_000_000).to_string(),
-        );
+        let id = options.transactional_id.as_deref();
+        let mut config = settings.producer(options.batch_limit, id);
         if options.compress {
-            config.set("compression.type", "zstd");
-            config.set("compression.level", "12");
+            config.compress_hard();
         }
-        let client = match &options.transactional_id {
+        let client = match id {
             None => producer_client(&config)?,
-            Some(id) => {
-                let timeout = settings.transaction_timeout().as_millis();
-                config.set("transactional.id", id);
-                config.set("transaction.timeout.ms", timeout.to_string());
+            Some(_) => {
                 let client = transactional_client(&config)?;
                 client.await_broker(PATIENCE / 10);
                 let begun = client.init_transactions(PATIENCE);
@@ -63,7 +56,7 @@ impl Writer {
             reports: Queue::events(&client),
             client,
             unanswered: 0,
-            has_begun: options.transactional_id.map(|_| false),
+            has_begun: id.map(|_| false),
         })
     }
 

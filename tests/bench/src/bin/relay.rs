@@ -36,12 +36,9 @@ fn main() -> Result<()> {
     let properties = args.properties.iter().filter_map(|p| p.split_once('='));
     let settings = Settings::new(properties.map(|(name, value)| (name.into(), value.into())))?;
     let consumer: BaseConsumer = settings.consumer(&args.output).native().create()?;
-    let producer: BaseProducer = settings.producer().native().create()?;
-    let linger = settings
-        .producer()
-        .native()
-        .create_native_config()?
-        .get("linger.ms")?;
+    let config = settings.producer(usize::MAX, None);
+    let producer: BaseProducer = config.native().create()?;
+    let linger = config.native().create_native_config()?.get("linger.ms")?;
     let linger = Duration::from_secs_f64(linger.parse::<f64>().context("linger.ms")? / 1000.0);
     let mut assignment = TopicPartitionList::new();
     for partition in 0..args.partitions {
