@@ -212,25 +212,41 @@ impl<'a> Audit<'a> {
 
     /// An output inherits its input's timestamp, and retention goes by that.
     fn check_retention(&mut self) -> Result<()> {
-        if self.manifest.output.timestamps == Timestamps::Now {
+        if self.manifest.output.timestamps == Some(Timestamps::Now) {
             return Ok(());
         }
         let partitions = input_partitions(&self.manifest.subscription()?, self.cluster);
         let mut has_older = BTreeMap::new();
         let expiring = pick(&self.manifest.output.topics, |topic| {
-            let retention = self.setting(topic, "retention.ms");
-            let retention = retention.and_then(|ms| ms.parse::<i64>().ok());
-            retention.is_some_and(|ms| {
+            self.retention(topic).is_some_and(|ms| {
                 let ask = || self.has_older(&partitions, ms).unwrap_or(false);
-                ms >= 0
-                    && self.has_policy(topic, "delete")
-                    && self.is(topic, "message.timestamp.type", "CreateTime")
+                self.is(topic, "message.timestamp.type", "CreateTime")
                     && *has_older.entry(ms).or_insert_with(ask)
             })
         });
-        let problem = "the input has unprocessed records that are older than the retention.ms of {}, so Kafka could remove their outputs at once: set `timestamps = \"now\"` under [output], or raise the retention";
-        self.name(Severity::Warning, "retention", problem, &expiring);
+        // A pipeline that is merely behind must be able to start again, and an input that keeps no
+        // more than its output has only stragglers that old.
+        let is_new = || {
+            let commits = self.admin.commits(&partitions);
+            commits.is_ok_and(|commits| commits.values().all(Option::is_none))
+        };
+        let kept = |topic: &String| self.retention(topic);
+        let longest = self.inputs.iter().filter_map(kept).max();
+        let is_backfill = expiring.iter().any(|topic| kept(topic) < longest) && is_new();
+        let severity = match is_backfill && self.manifest.output.timestamps.is_none() {
+            true => Severity::Error,
+            false => Severity::Warning,
+        };
+        let problem = "the input has unprocessed records that are older than the retention.ms of {}, so Kafka could remove their outputs at once: raise the retention, or set `timestamps` under [output] to \"now\", or to \"inherit\" to accept that";
+        self.name(severity, "retention", problem, &expiring);
         Ok(())
+    }
+
+    /// In milliseconds, if the broker has told. One that never deletes has the most there are.
+    fn retention(&self, topic: &str) -> Option<i64> {
+        let ms = self.setting(topic, "retention.ms")?.parse::<i64>().ok()?;
+        let deletes = ms >= 0 && self.has_policy(topic, "delete");
+        Some(if deletes { ms } else { i64::MAX })
     }
 
     /// Whether a record of that age lies at or past a commit.

@@ -33,7 +33,7 @@ impl Routes {
         Self {
             topics: written.map(|topic| (limits[&topic], topic)).collect(),
             takes_dead_letters,
-            timestamps: manifest.output.timestamps,
+            timestamps: manifest.output.timestamps.unwrap_or_default(),
         }
     }
 

@@ -100,8 +100,8 @@ pub struct Output {
     pub topics: Vec<String>,
     /// By default `NAME.dead-letters`. It is created if absent.
     pub dead_letters: Option<String>,
-    /// Whether an output has its input's timestamp, or the time that it is written.
-    pub timestamps: Timestamps,
+    /// Whether an output has its input's timestamp, or the time that it is written. By default the former.
+    pub timestamps: Option<Timestamps>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, serde::Serialize, JsonSchema)]

@@ -1,7 +1,7 @@
 //! `wasmill check`, and the same checks at the start of `run`.
 
 use serde_json::Value;
-use wasmill_e2e::{Cluster, Kafka, Pipeline, Record, now_ms};
+use wasmill_e2e::{Cluster, Kafka, Pipeline, Record, StoredCommit, now_ms};
 
 use super::{assert_says, attempt};
 
@@ -36,13 +36,13 @@ fn unsafe_topics_are_named_by_check_and_by_run() {
         "warning unclean-election",
         "warning retention",
     ];
-    assert_eq!(findings(&pipeline), all);
+    pipeline
+        .try_to_end()
+        .assert_error(&["retention", "timestamps"]);
+    assert_eq!(pipeline.output.written(), 0);
     assert_eq!(findings(pipeline.set("output.timestamps", "now")), all[..2]);
-    let log = pipeline
-        .unset("output.timestamps")
-        .run_to_end()
-        .stderr
-        .clone();
+    assert_eq!(findings(pipeline.set("output.timestamps", "inherit")), all);
+    let log = pipeline.run_to_end().stderr.clone();
     assert_says(
         &log,
         &[
@@ -52,7 +52,10 @@ fn unsafe_topics_are_named_by_check_and_by_run() {
         ],
     );
     // The old record is behind the group now.
-    assert_eq!(findings(&pipeline), all[..2]);
+    assert_eq!(findings(pipeline.unset("output.timestamps")), all[..2]);
+    // A group that is only behind is warned, and not refused.
+    pipeline.commit(0, &StoredCommit::default());
+    assert_eq!(findings(&pipeline), all);
 
     pipeline
         .dead_letters
