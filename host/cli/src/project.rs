@@ -48,6 +48,12 @@ impl Project {
         Ok(manifest)
     }
 
+    /// None while the manifest cannot be loaded.
+    pub fn schema_files(&self) -> Vec<PathBuf> {
+        let paths = self.manifest().map(|manifest| manifest.schemas.paths());
+        Vec::from_iter(paths.iter().flatten().map(|path| self.file(path)))
+    }
+
     /// The files that the component is made from: the sources, or else the component itself.
     pub fn ingredients(&self) -> Result<Vec<PathBuf>> {
         match self.source_dir() {

@@ -11,7 +11,7 @@ use bytesize::ByteSize;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use wasmill_kafka::{Settings, check_name};
-use wasmill_runtime::manifest::{self, Properties, Secret, Size};
+use wasmill_runtime::manifest::{self, Properties, Registry, Secret, Size};
 use wasmill_runtime::read_text;
 use wasmill_sandbox::{Origin, Quota};
 
@@ -40,6 +40,8 @@ pub(crate) struct Terms {
     pub secrets: BTreeMap<String, String>,
     pub dir: Option<PathBuf>,
     pub http_ca: Option<PathBuf>,
+    pub registry: Registry,
+    pub json_schema: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -97,6 +99,10 @@ struct Tenant {
     secrets: BTreeMap<String, Secret>,
     /// Properties for its pipelines, over the host's.
     kafka: Properties,
+    /// Its pipelines' Schema Registry.
+    registry: Registry,
+    /// Whether its pipelines may use JSON Schema, which can take any time to check.
+    json_schema: bool,
     /// Each holds on each host.
     quotas: Quotas,
 }
@@ -217,6 +223,9 @@ impl Tenant {
         let mut kafka = file.kafka.clone();
         kafka.overlay(self.kafka.clone(), folder)?;
         Settings::new(kafka.0.clone())?;
+        let mut registry = self.registry.clone();
+        registry.rebase(folder);
+        registry.client(&kafka)?;
         let resolve = |(name, secret): (&String, &Secret)| {
             let secret = match secret {
                 Secret::File(path) => &Secret::File(folder.join(path)),
@@ -246,6 +255,8 @@ impl Tenant {
                 drain_ms: quotas.drain.as_millis().try_into()?,
             },
             quotas,
+            registry,
+            json_schema: self.json_schema,
             kafka,
             secrets: self.secrets.iter().map(resolve).collect::<Result<_>>()?,
             dir: self.dir.as_ref().map(existing).transpose()?,

@@ -18,7 +18,7 @@ const MAX_BYTES: usize = 64 << 10;
 
 /// A table or an `[allow]` key that manifests gain later is refused until it is listed here, and
 /// so until someone has thought about what it would let a tenant do.
-const TABLES: [&str; 10] = [
+const TABLES: [&str; 11] = [
     "allow",
     "config",
     "input",
@@ -27,6 +27,7 @@ const TABLES: [&str; 10] = [
     "output",
     "processing",
     "retry",
+    "schemas",
     "secrets",
     "state",
 ];
@@ -46,7 +47,7 @@ impl Login {
     pub fn load(path: &Path) -> Result<Self> {
         let text = read_text("the manifest", path, 1)?;
         let tables = TABLES.into_iter().filter(|&table| table != "kafka");
-        let ignored: Vec<_> = tables.chain(["component"]).collect();
+        let ignored: Vec<_> = tables.chain(["component", "registry"]).collect();
         let mut login: Self = manifest::parse(&text, &ignored, |name| std::env::var(name).ok())
             .with_context(|| format!("the manifest {} is not valid", path.display()))?;
         let mut table = std::mem::take(&mut login.kafka);
@@ -74,17 +75,20 @@ impl Draft {
         let context = || format!("the manifest {} cannot be deployed", path.display());
         // Before loading, which would ask for a variable that may not be used at all.
         let table = read_text("the manifest", path, 1)?.parse::<Table>();
-        let stored = table.ok().map(strip).transpose().with_context(context)?;
+        let table = table.ok().map(strip).transpose().with_context(context)?;
         let manifest = Manifest::load_offline(path)?;
+        let stored = table.map(|table| with_schema_files(table, &manifest).to_string());
         let stored = stored.with_context(context)?;
+        read_table(&stored).with_context(context)?;
         Ok(Self { manifest, stored })
     }
 }
 
 /// Comments go too, as anything may be in them.
-fn strip(mut table: Table) -> Result<String> {
+fn strip(mut table: Table) -> Result<Table> {
     table.remove("name");
     table.remove("component");
+    table.remove("registry");
     if let Some(Value::Table(kafka)) = table.remove("kafka") {
         let all = Properties::try_from(kafka).map_err(|error| anyhow!(error))?;
         let tuning = (all.0.into_iter()).filter(|(name, _)| !properties::is_login(name));
@@ -98,14 +102,22 @@ fn strip(mut table: Table) -> Result<String> {
     if let Some(Value::Table(allow)) = table.get_mut("allow") {
         allow.remove("http-ca");
     }
-    let stored = table.to_string();
-    read_table(&stored).map(|_| stored)
+    read_table(&table.to_string()).map(|_| table)
+}
+
+fn with_schema_files(mut table: Table, manifest: &Manifest) -> Table {
+    let files = manifest.schemas.files.iter();
+    let files = files.map(|(path, text)| (path.clone(), manifest::escape(text).into()));
+    if let Some(Value::Table(schemas)) = table.get_mut("schemas") {
+        schemas.insert("files".into(), Value::Table(files.collect()));
+    }
+    table
 }
 
 fn read_table(stored: &str) -> Result<Table> {
     ensure!(
         stored.len() <= MAX_BYTES,
-        "it is over the limit of {} KiB for a stored manifest",
+        "it is over the limit of {} KiB for a stored manifest, with its schema files",
         MAX_BYTES >> 10
     );
     let variable = RefCell::new(None);

@@ -18,6 +18,7 @@
 
 mod admins;
 mod audit;
+mod codec;
 mod dead_letter;
 mod driver;
 mod host;

@@ -32,10 +32,12 @@ pub enum FailureKind {
     Reject,
     /// The call failed after an HTTP 429 or 503 with `Retry-After`. It spends no attempt.
     Throttled,
+    /// The handler's codec could not decode the record, so there was no call.
+    Undecodable,
 }
 
 impl FailureKind {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Trap,
         Self::Timeout,
         Self::Memory,
@@ -44,6 +46,7 @@ impl FailureKind {
         Self::Retry,
         Self::Reject,
         Self::Throttled,
+        Self::Undecodable,
     ];
 
     pub fn name(self) -> &'static str {
@@ -56,7 +59,13 @@ impl FailureKind {
             Self::Retry => "retry",
             Self::Reject => "reject",
             Self::Throttled => "throttled",
+            Self::Undecodable => "undecodable",
         }
+    }
+
+    /// Whether it lies with the record, so that another attempt would end the same way.
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Reject | Self::Undecodable)
     }
 
     pub(crate) fn because(self, message: impl Into<String>) -> Failure {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::anyhow;
 
 use crate::capabilities::Services;
+use crate::codec::CodecAway;
 use crate::failure::{HostFailure, diagnose};
 use crate::holdings::{Holding, Holdings};
 use crate::instance::Instance;
@@ -37,6 +38,9 @@ impl Handler {
             None => component.engine.0.commons.clone(),
         };
         holdings.check_limit(settings.limits.memory)?;
+        if let Some(codec) = &settings.codec {
+            codec.start().await?;
+        }
         let handler = Handler(Arc::new(Parts {
             component,
             pool: holdings.pools.start(settings.limits.idle),
@@ -69,6 +73,10 @@ impl Handler {
         self.settings().tenant.as_ref()
     }
 
+    pub fn has_codec(&self) -> bool {
+        self.settings().codec.is_some()
+    }
+
     /// Calls the handler for each record in turn, until one fails, or the run has lasted about a
     /// tick or has about 1 MiB of outputs.
     ///
@@ -90,7 +98,7 @@ impl Handler {
         } else {
             End::Complete
         };
-        if let End::HostFailed(_) = end {
+        if matches!(&end, End::HostFailed(error) if !error.is::<CodecAway>()) {
             // Memory and mappings are what the host runs out of, and idle instances hold both.
             self.0.holdings.pools.empty();
         }
@@ -116,6 +124,17 @@ impl Handler {
         supervisor: &mut Supervisor<'_, impl FnOnce(Waiting)>,
         stop: &Stop,
     ) -> End {
+        if let Some(codec) = &self.settings().codec {
+            let run = progress.run.clone();
+            match stop.0.run_until_cancelled(codec.open(&run)).await {
+                Some(Ok((codec, records))) => {
+                    progress.codec = Some(codec);
+                    progress.end_after(records);
+                }
+                Some(Err(away)) => return End::HostFailed(away.into()),
+                None => return End::Stopped,
+            }
+        }
         let place = match self.tenant() {
             Some(tenant) => stop.0.run_until_cancelled(tenant.0.places.take()).await,
             None => None,

@@ -12,7 +12,7 @@ use crate::bindings::{BatchResult, HandleResult, Input};
 use crate::capabilities::{Guest, Services};
 use crate::holdings::Holding;
 use crate::progress::{self, Progress};
-use crate::{Component, Failure, FailureKind, World, supervise};
+use crate::{Component, Failure, FailureKind, World, codec, supervise};
 
 /// What a guest may pass in one import call beyond its output limit, so that a low limit does not
 /// also refuse log lines and request bodies.
@@ -82,7 +82,14 @@ impl Instance {
                 }
             }
             Entry::HandleBatch(handle) => {
-                let inputs = progress::with(|progress| progress.inputs().collect());
+                let inputs = progress::with(|progress| match progress.codec {
+                    Some(_) => codec::inputs(progress),
+                    None => progress.inputs().collect(),
+                });
+                // Its first record could not be decoded.
+                if inputs.is_empty() {
+                    return Ok(());
+                }
                 let (answer,) = handle.call_async(store, (inputs,)).await?;
                 progress::with(|progress| acknowledge(progress, answer))?;
             }

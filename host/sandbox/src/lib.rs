@@ -7,6 +7,7 @@
 mod bindings;
 mod cache;
 mod capabilities;
+pub mod codec;
 mod compiler;
 mod component;
 mod engine;

@@ -17,6 +17,7 @@ use wasmill_record::{Output, Outputs, Record};
 use crate::bindings::Input;
 use crate::capabilities::http::Throttle;
 use crate::capabilities::state::{self, Drafts};
+use crate::codec::Translate;
 use crate::{Call, Failure, FailureKind, Run, Settings};
 
 /// A run ends once its outputs pass this, so that they are written rather than piled up.
@@ -49,6 +50,7 @@ pub struct Progress {
     staged: SmallVec<[Outputs; 1]>,
     pub staged_bytes: u64,
     drafts: Drafts,
+    pub codec: Option<Box<dyn Translate>>,
     /// Boxed, so that a quick and quiet call has nothing to reset.
     notes: Option<Box<Notes>>,
     /// Why the record after `done` failed, by the guest's own word.
@@ -212,6 +214,11 @@ impl Progress {
     /// Starts no more calls. Only for use between them.
     pub fn end_now(&mut self) {
         self.pending.end = self.pending.start;
+    }
+
+    /// Leaves the run at most `records` to answer.
+    pub fn end_after(&mut self, records: usize) {
+        self.pending.end = self.pending.end.min(self.pending.start + records);
     }
 
     /// Starts no call after the current one.

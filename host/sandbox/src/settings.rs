@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
+use crate::codec::Codec;
 use crate::{Grants, HttpStub, StateStub, Tenant};
 
 #[derive(Clone, Default)]
@@ -23,6 +25,8 @@ pub struct Settings {
     pub http_stub: Option<HttpStub>,
     /// Holds granted state for the runs that bring none.
     pub state_stub: Option<StateStub>,
+    /// Translates keys and values. With none the handler sees Kafka's bytes.
+    pub codec: Option<Arc<dyn Codec>>,
     /// Whose quotas it runs under. With none it takes no turns, so it should be alone in its process.
     pub tenant: Option<Tenant>,
 }

@@ -34,7 +34,7 @@ pub fn stand_in_settings(manifest: &Manifest) -> Result<Settings> {
         secrets: names
             .map(|name| (name.clone(), format!("test-{name}")))
             .collect(),
-        ..manifest.handler_settings()?
+        ..manifest.rehearsal_settings()?
     })
 }
 

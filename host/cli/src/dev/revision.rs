@@ -85,7 +85,7 @@ impl Revisions {
         );
 
         let mut settings = match self.live {
-            true => manifest.handler_settings()?,
+            true => manifest.rehearsal_settings()?,
             false => Settings {
                 http_stub: Some(stub(exchanges)),
                 ..cases::stand_in_settings(&manifest)?
@@ -113,6 +113,7 @@ impl Revisions {
 
 fn watched(project: &Project) -> Vec<PathBuf> {
     let mut files = vec![project.manifest_path(), project.cases_path()];
+    files.extend(project.schema_files());
     // If they cannot be listed, the revision says why.
     files.extend(project.ingredients().unwrap_or_default());
     files

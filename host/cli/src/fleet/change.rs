@@ -91,7 +91,7 @@ pub async fn try_out(manifest: &Manifest) -> Result<Vec<u8>> {
         allow: Default::default(),
         ..manifest.clone()
     };
-    let handler = Handler::new(component, bare.handler_settings()?).await;
+    let handler = Handler::new(component, bare.rehearsal_settings()?).await;
     handler.with_context(context).map(|_| bytes)
 }
 

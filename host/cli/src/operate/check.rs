@@ -85,7 +85,11 @@ impl Report {
                 source_lines: true,
                 ..compile::in_child()?
             })?;
-            host.load(&manifest).await
+            let raw = Manifest {
+                schemas: Default::default(),
+                ..manifest.clone()
+            };
+            host.load(&raw).await
         };
         if let Some(handler) = self.step("component", load.await) {
             self.passed.push("grants");
@@ -95,6 +99,10 @@ impl Report {
                 self.findings
                     .push(Finding::new(Severity::Note, "grants", message));
             }
+        }
+        if let Some(translator) = manifest.translator().transpose() {
+            let check = async { Ok(translator?.check().await?) };
+            self.step("schemas", check.await);
         }
         self.cluster(manifest, Login::Pipelines).await
     }

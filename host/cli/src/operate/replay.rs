@@ -129,7 +129,7 @@ impl Args {
         Ok(())
     }
 
-    /// A fleet keeps its secrets and files to itself, so those come from the manifest here.
+    /// A fleet keeps its secrets, files and registry to itself, so those come from the manifest here.
     async fn handler(&self, running: &Manifest, deployed: Option<Download>) -> Result<Handler> {
         let mut manifest = running.clone();
         let mut fetched = None;
@@ -146,6 +146,11 @@ impl Args {
             component.write_all(&deployed.fetch().await?)?;
             manifest.component = component.path().into();
             (manifest.secrets, manifest.allow) = (own.secrets, own.allow);
+            if manifest.schemas.is_used() {
+                let own = Manifest::load(&file)?;
+                manifest.registry = own.registry;
+                manifest.overlay_kafka(own.kafka, "".as_ref())?;
+            }
         }
         let host = Host::new(EngineConfig {
             source_lines: true,

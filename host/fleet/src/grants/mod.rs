@@ -71,6 +71,15 @@ impl Grants {
             topics::check(topic, &self.write, "write")?;
         }
         self.check_state(&manifest)?;
+        for subject in (manifest.schemas).registered_subjects(&manifest.output.topics) {
+            let topic = subject
+                .strip_suffix("-key")
+                .or(subject.strip_suffix("-value"));
+            let topic = topic.unwrap_or(&subject);
+            (wasmill_kafka::check_name("topic", topic, 249))
+                .and_then(|()| topics::check(topic, &self.write, "write"))
+                .with_context(|| format!("the subject `{subject}` cannot be registered"))?;
+        }
         for (name, value) in &manifest.kafka.0 {
             properties::check(name, value)?;
         }

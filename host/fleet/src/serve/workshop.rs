@@ -5,7 +5,7 @@ use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::{Context, Error, Result, anyhow};
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use tokio::sync::Semaphore;
@@ -74,6 +74,12 @@ impl Workshop {
             .extend(wasmill_kafka::properties::respell(tuning.0)?);
         wasmill_kafka::Settings::new(manifest.kafka.0.clone())?;
         manifest.allow.http_ca = terms.http_ca.clone();
+        manifest.registry = terms.registry.clone();
+        manifest.schemas.forbids_json_schema = !terms.json_schema;
+        ensure!(
+            !manifest.schemas.is_used() || manifest.registry.urls(&manifest.kafka).is_some(),
+            "[schemas] is not granted: the tenant has no schema registry"
+        );
         let mut secrets = terms.secrets.clone();
         secrets.retain(|name, _| admitted.secrets.contains(name));
         Ok(Plan {

@@ -117,6 +117,7 @@ impl Calls {
         // Tenants share the executor's cores by weight, so theirs all run there.
         let ended = self.last_was_quick
             && self.handler().tenant().is_none()
+            && !self.handler().has_codec()
             && (task.as_mut().poll(&mut Context::from_waker(Waker::noop()))).is_ready();
         if !ended {
             self.last_was_quick = false;
@@ -295,7 +296,7 @@ impl Driver {
             let cause = failure.kind.name();
             *self.totals.guest_errors.entry(cause).or_default() += 1;
             // A reject is final, and the record's fate is logged instead.
-            if failure.kind != FailureKind::Reject && self.flood.admits(cause, &failure.message) {
+            if !failure.kind.is_final() && self.flood.admits(cause, &failure.message) {
                 let (topic, index) = (&*partition.topic, partition.index);
                 warn!(
                     topic,
@@ -323,7 +324,7 @@ impl Driver {
             }
             End::Failed(failure) => {
                 let remedy = match failure.kind {
-                    FailureKind::Reject => Remedy::GiveUp,
+                    kind if kind.is_final() => Remedy::GiveUp,
                     FailureKind::Throttled => Remedy::Wait(failure.retry_after),
                     _ => Remedy::Retry(failure.retry_after),
                 };
@@ -331,6 +332,10 @@ impl Driver {
             }
             End::BatchFailed(failure) => RunEnd::BatchFailed(blame(failure)),
             End::Stopped => RunEnd::Stopped,
+            End::HostFailed(error) if error.is::<sandbox::codec::CodecAway>() => {
+                self.stall(Reason::Registry, error.to_string());
+                RunEnd::HostFailed
+            }
             End::HostFailed(error) => {
                 let text = format!("the host cannot make another call: {error:#}");
                 match error.is::<HostFailure>() {

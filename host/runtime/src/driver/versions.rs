@@ -110,7 +110,7 @@ fn fault(finish: &Finish) -> Option<&Failure> {
     let End::Failed(failure) = &finish.end else {
         return None;
     };
-    (!matches!(failure.kind, FailureKind::Reject | FailureKind::Throttled)).then_some(failure)
+    (!failure.kind.is_final() && failure.kind != FailureKind::Throttled).then_some(failure)
 }
 
 impl Driver {

@@ -4,6 +4,7 @@ mod changes;
 mod json_schema;
 mod kafka;
 mod parse;
+mod schemas;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -23,10 +24,12 @@ use wasmill_kafka::{Settings, Subscription, check_name};
 use wasmill_sandbox::Grants;
 
 pub use json_schema::{Size, json_schema};
-pub use parse::parse;
+pub use parse::{escape, parse};
+pub use schemas::Registry;
 pub use state::State;
 pub use values::{Attempts, HoldAfter, Properties, Secret, Start};
 pub use wasmill_core::Guarantee;
+pub use wasmill_schema::Schemas;
 
 const MAX_MEBIBYTES: u64 = 1;
 /// A broker hangs up on an id of over 32,767 bytes, and transactional ids are made from the group's.
@@ -66,6 +69,10 @@ pub struct Manifest {
     /// How granted state is kept.
     #[serde(default)]
     pub state: State,
+    #[serde(default)]
+    pub schemas: Schemas,
+    #[serde(default)]
+    pub registry: Registry,
     /// librdkafka's properties, over those in the file that `properties-file` names.
     #[serde(default)]
     pub kafka: Properties,
@@ -257,9 +264,10 @@ impl Manifest {
         Self::load_without(path, &[])
     }
 
-    /// As [`Manifest::load`], but with `[kafka]` left empty, so its variables need not be set.
+    /// As [`Manifest::load`], but with `[kafka]` and `[registry]` left empty, so their
+    /// variables need not be set.
     pub fn load_offline(path: &Path) -> Result<Self> {
-        Self::load_without(path, &["kafka"])
+        Self::load_without(path, &["kafka", "registry"])
     }
 
     fn load_without(path: &Path, ignored: &[&str]) -> Result<Self> {
@@ -271,6 +279,8 @@ impl Manifest {
         let folder = path.parent().unwrap_or(Path::new(""));
         manifest.component = folder.join(&manifest.component);
         manifest.allow.rebase(folder);
+        manifest.registry.rebase(folder);
+        manifest.read_schema_files(folder)?;
         let table = std::mem::take(&mut manifest.kafka);
         manifest.overlay_kafka(table, folder)?;
         for secret in manifest.secrets.values_mut() {
@@ -339,6 +349,7 @@ impl Manifest {
             "[processing] offset-map-limit must be at most 32767, which is all that Kafka can store"
         );
         self.validate_state()?;
+        self.validate_schemas()?;
         self.subscription().map(drop)
     }
 
@@ -417,6 +428,7 @@ impl Manifest {
             config: self.config.0.clone(),
             secrets: self.secrets.iter().map(resolve).collect::<Result<_>>()?,
             grants: self.allow.clone(),
+            codec: self.codec()?,
             ..Default::default()
         })
     }

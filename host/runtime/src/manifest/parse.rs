@@ -45,6 +45,12 @@ pub fn parse<T: DeserializeOwned>(
     T::deserialize(Deserializer::from(table)).map_err(|error| explain(text, &error, &keys))
 }
 
+/// What [`parse`] reads as `text`, with no variable in it filled in.
+pub fn escape(text: &str) -> String {
+    let variable = Regex::new(r"\$\{\w+\}").expect("the pattern is valid");
+    variable.replace_all(text, "$$$0").into_owned()
+}
+
 fn entries<'a, 'i>(table: &'a mut DeTable<'i>) -> Vec<(String, &'a mut Spanned<DeValue<'i>>)> {
     table
         .iter_mut()

@@ -137,7 +137,7 @@ impl Operator {
             };
             match &ran.result {
                 Ok(_) => failures = 0,
-                Err(fault) if [FailureKind::Reject.name(), REFUSED].contains(&fault.cause) => {}
+                Err(fault) if is_final(fault.cause) => {}
                 Err(_) => failures += 1,
             }
             // In a lot of its own, a refusal is known to be about it.
@@ -315,6 +315,12 @@ fn call<'a>(chosen: &'a Chosen, handler: &Handler, routes: &Routes) -> Result<(R
         component: handler.component().digest().into(),
     };
     Ok((ran(Err(fault), false), record.size()))
+}
+
+/// Whether a failure for this cause lies with the letter, and so is no sign of an outage.
+fn is_final(cause: &str) -> bool {
+    let mut kinds = FailureKind::ALL.into_iter();
+    cause == REFUSED || kinds.any(|kind| kind.is_final() && kind.name() == cause)
 }
 
 fn next_attempt(letter: &Letter) -> u32 {

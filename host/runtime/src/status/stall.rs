@@ -23,10 +23,11 @@ pub enum Reason {
     Restoring,
     StateUnreadable,
     Quota,
+    Registry,
 }
 
 impl Reason {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Paused,
         Self::Hold,
         Self::BlockedKey,
@@ -39,6 +40,7 @@ impl Reason {
         Self::Restoring,
         Self::StateUnreadable,
         Self::Quota,
+        Self::Registry,
     ];
 
     pub fn name(self) -> &'static str {
@@ -55,6 +57,7 @@ impl Reason {
             Self::Restoring => "restoring",
             Self::StateUnreadable => "state-unreadable",
             Self::Quota => "quota",
+            Self::Registry => "registry",
         }
     }
 

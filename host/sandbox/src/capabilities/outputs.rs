@@ -5,7 +5,7 @@ use wasmill_record::{Output, Overrides, OwnedHeader, Value};
 use super::Guest;
 use crate::bindings::outputs::{self, Field, Host};
 use crate::progress::{self, Progress};
-use crate::{Failure, FailureKind, Settings};
+use crate::{Failure, FailureKind, Settings, codec};
 
 /// Charged for each output, so that empty ones are not free.
 const OUTPUT_OVERHEAD: usize = 128;
@@ -54,12 +54,15 @@ fn stage(
     progress: &mut Progress,
     settings: &Settings,
     index: u32,
-    output: Output,
+    mut output: Output,
 ) -> Result<(), Failure> {
     if settings.output_topics.is_empty() {
         return Err(FailureKind::InvalidOutput.because(
             "the handler emitted an output, but the pipeline has no output topic; add one to [output] topics",
         ));
+    }
+    if let Some(codec) = progress.codec.as_deref_mut() {
+        codec::encode(codec, &settings.output_topics, &mut output)?;
     }
     let headers = (output.overrides.as_ref()).and_then(|set| set.headers.as_ref());
     let overhead = OUTPUT_OVERHEAD + headers.map_or(0, Vec::len) * size_of::<OwnedHeader>();

@@ -6,7 +6,7 @@ use super::{Guest, outputs};
 use crate::bindings::Input;
 use crate::bindings::pull::{Entry, Host, Outcome, Pack};
 use crate::progress::{self, Progress};
-use crate::{Call, Failure, FailureKind};
+use crate::{Call, Failure, FailureKind, codec};
 
 /// A pack of several records stays within this, so that it stays in the CPU's nearest cache and
 /// little is copied in vain when a call waits.
@@ -20,6 +20,9 @@ impl Host for Guest {
                 answer(self, progress, outcome)?;
             }
             progress.hand_out();
+            if progress.codec.is_some() {
+                return Ok(codec::inputs(progress).pop());
+            }
             Ok(progress.inputs().next())
         })
     }
@@ -28,6 +31,9 @@ impl Host for Guest {
         progress::with(|progress| {
             check_turn(progress, true)?;
             progress.hand_out();
+            if progress.codec.is_some() {
+                return Ok(codec::pack(progress, PACK_BYTES));
+            }
             Ok(pack(progress.run.partition, progress.unanswered()))
         })
     }

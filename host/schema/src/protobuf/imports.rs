@@ -1,0 +1,89 @@
+//! Compiles a `.proto` text with its imports, none of which is read from disk.
+
+use anyhow::{Context, anyhow};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use prost_reflect::FileDescriptor;
+use prost_reflect::prost::Message;
+use prost_reflect::prost_types::FileDescriptorProto;
+use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
+use protox::{Compiler, Error};
+
+use crate::Source;
+
+const ROOT: &str = "<schema>";
+
+/// Confluent's serializers register no reference for these, nor for `google/protobuf`. Kafka
+/// Connect writes its decimals, dates and times with them.
+const KNOWN: [(&str, &str); 7] = [
+    (
+        "confluent/meta.proto",
+        "package confluent; import 'google/protobuf/descriptor.proto';
+         message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3; repeated Rule rules = 4; }
+         message Rule { string name = 1; string doc = 2; string expr = 3; string sql = 4; }
+         extend google.protobuf.FileOptions { Meta file_meta = 1088; }
+         extend google.protobuf.MessageOptions { Meta message_meta = 1088; }
+         extend google.protobuf.FieldOptions { Meta field_meta = 1088; }
+         extend google.protobuf.EnumOptions { Meta enum_meta = 1088; }
+         extend google.protobuf.EnumValueOptions { Meta enum_value_meta = 1088; }",
+    ),
+    (
+        "confluent/type/decimal.proto",
+        "package confluent.type; message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }",
+    ),
+    (
+        "google/type/date.proto",
+        "package google.type; message Date { int32 year = 1; int32 month = 2; int32 day = 3; }",
+    ),
+    (
+        "google/type/decimal.proto",
+        "package google.type; message Decimal { string value = 1; }",
+    ),
+    (
+        "google/type/latlng.proto",
+        "package google.type; message LatLng { double latitude = 1; double longitude = 2; }",
+    ),
+    (
+        "google/type/money.proto",
+        "package google.type; message Money { string currency_code = 1; int64 units = 2; int32 nanos = 3; }",
+    ),
+    (
+        "google/type/timeofday.proto",
+        "package google.type; message TimeOfDay { int32 hours = 1; int32 minutes = 2; int32 seconds = 3; int32 nanos = 4; }",
+    ),
+];
+
+struct Texts(Source);
+
+pub fn compile(source: &Source) -> anyhow::Result<FileDescriptor> {
+    let mut resolver = ChainFileResolver::new();
+    resolver.add(Texts(source.clone()));
+    resolver.add(GoogleFileResolver::new());
+    let mut compiler = Compiler::with_file_resolver(resolver);
+    // The debug form has the line and the column.
+    (compiler.open_file(ROOT)).map_err(|error| anyhow!("{:.500}", format!("{error:?}")))?;
+    let file = compiler.descriptor_pool().get_file_by_name(ROOT);
+    file.context("it compiled to nothing")
+}
+
+/// Some serializers register a compiled file, in Base64, and some registries keep it so.
+pub fn descriptor(text: &str) -> Option<FileDescriptorProto> {
+    FileDescriptorProto::decode(&BASE64_STANDARD.decode(text).ok()?[..]).ok()
+}
+
+impl FileResolver for Texts {
+    fn open_file(&self, name: &str) -> Result<File, Error> {
+        let mut own = self.0.referred().chain([(ROOT, self.0.text.as_str())]);
+        let Some((_, text)) = own.find(|(own, _)| *own == name) else {
+            let known = KNOWN.iter().find(|(own, _)| *own == name);
+            let (_, text) = known.ok_or_else(|| Error::file_not_found(name))?;
+            return File::from_source(name, &format!("syntax = 'proto3'; {text}"));
+        };
+        match descriptor(text) {
+            Some(file) => Ok(File::from_file_descriptor_proto(FileDescriptorProto {
+                name: Some(name.into()),
+                ..file
+            })),
+            None => File::from_source(name, text),
+        }
+    }
+}
