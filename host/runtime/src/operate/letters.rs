@@ -1,36 +1,14 @@
 //! Reads a pipeline's dead letters back.
 
-use std::fmt;
 use std::ops::ControlFlow;
-use std::str::FromStr;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use wasmill_core::{Offset, Partition, TopicId};
-use wasmill_record::{Record, RecordBuilder};
+use wasmill_record::RecordBuilder;
 
-use super::Operator;
-use crate::dead_letter::HEADERS;
-use crate::preflight::complete;
-
-/// A letter's place in the dead-letter topic, written `OFFSET` or `PARTITION:OFFSET`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct LetterId {
-    pub partition: i32,
-    pub offset: Offset,
-}
-
-pub struct Letter {
-    pub id: LetterId,
-    pub origin: Partition,
-    /// As the handler saw it, with its own offset and timestamp.
-    pub record: Record,
-    pub failed_ms: i64,
-    pub cause: String,
-    pub error: String,
-    pub attempts: u32,
-    pub component: String,
-    pub replayed: bool,
-}
+use super::receipts::Receipts;
+use super::{Letter, LetterId, Operator};
+use crate::preflight::{complete, patiently};
 
 /// A letter must pass every part that is set.
 #[derive(Default)]
@@ -123,6 +101,23 @@ impl Operator {
         })?;
         Ok(passed)
     }
+
+    /// Waits for a replay's open transaction, as that may yet commit.
+    pub(super) fn receipts(&self, dead_letters: TopicId) -> Result<Receipts> {
+        let (topic, mut receipts) = (self.manifest.receipt_topic(), Receipts::default());
+        let shape = self.admin.shapes([topic.as_str()])?.remove(&topic);
+        let indexes = 0..shape.map_or(0, |shape| shape.partitions as i32);
+        let partitions: Vec<_> = indexes.map(|i| Partition::new(topic.as_str(), i)).collect();
+        let extents = patiently(|| complete(self.admin.extents(&partitions)?, &partitions))?;
+        self.read(extents.into_iter().collect(), |_, record| {
+            let added = receipts.add(dead_letters, record.value().unwrap_or_default());
+            added.map(ControlFlow::Continue).with_context(|| {
+                let offset = record.offset();
+                format!("offset {offset} of `{topic}` is no receipt that this release can read, so what has been replayed is unknown")
+            })
+        })?;
+        Ok(receipts)
+    }
 }
 
 impl Filter {
@@ -132,77 +127,5 @@ impl Filter {
             && self.until_ms.is_none_or(|until| letter.failed_ms < until)
             && (self.causes.is_empty() || self.causes.contains(&letter.cause))
             && (self.key.as_deref()).is_none_or(|key| letter.record.key() == Some(key))
-    }
-}
-
-impl Letter {
-    /// `None` if the record is no dead letter of that pipeline.
-    fn parse(
-        partition: i32,
-        stored: &Record,
-        pipeline: &str,
-        builder: &mut RecordBuilder,
-    ) -> Option<Self> {
-        let place = |name: &[u8]| HEADERS.iter().position(|ours| ours.as_bytes() == name);
-        let mut values = [None; HEADERS.len()];
-        for (name, value) in stored.headers() {
-            if let Some(place) = place(name) {
-                values[place] = value.and_then(|value| str::from_utf8(value).ok());
-            }
-        }
-        let [
-            topic,
-            index,
-            offset,
-            timestamp,
-            cause,
-            error,
-            attempts,
-            component,
-            owner,
-        ] = values;
-        if owner? != pipeline {
-            return None;
-        }
-        let (offset, timestamp) = (
-            offset?.parse().ok()?,
-            timestamp.and_then(|t| t.parse().ok()),
-        );
-        let headers = stored.headers().filter(|(name, _)| place(name).is_none());
-        Some(Self {
-            id: LetterId {
-                partition,
-                offset: stored.offset(),
-            },
-            origin: Partition::new(topic?, index?.parse().ok()?),
-            record: builder.build(offset, timestamp, stored.key(), stored.value(), headers),
-            failed_ms: stored.timestamp().unwrap_or_default(),
-            cause: cause?.to_owned(),
-            error: error.unwrap_or_default().to_owned(),
-            attempts: attempts?.parse().ok()?,
-            component: component.unwrap_or_default().to_owned(),
-            replayed: false,
-        })
-    }
-}
-
-impl FromStr for LetterId {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (partition, offset) = text.split_once(':').unwrap_or(("0", text));
-        match (partition.parse(), offset.parse()) {
-            (Ok(partition @ 0..), Ok(offset @ 0..)) => Ok(Self { partition, offset }),
-            _ => Err("expected an ID as `dead-letters list` shows it, such as 17 or 2:17"),
-        }
-    }
-}
-
-impl fmt::Display for LetterId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.partition {
-            0 => f.pad(&self.offset.to_string()),
-            partition => f.pad(&format!("{partition}:{}", self.offset)),
-        }
     }
 }

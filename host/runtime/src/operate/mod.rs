@@ -1,5 +1,6 @@
 //! Looks at a pipeline and puts it right, through the broker alone.
 
+mod letter;
 mod letters;
 mod overtaken;
 mod progress;
@@ -20,7 +21,8 @@ use wasmill_record::Record;
 use crate::audit::audit;
 use crate::preflight::{check_topics, input_partitions};
 use crate::{Finding, Login, Manifest, Severity};
-pub use letters::{Filter, Letter, LetterId};
+pub use letter::{Letter, LetterId};
+pub use letters::Filter;
 pub use overtaken::Overtaken;
 pub use progress::{Overview, Owner, Progress};
 pub use replay::{Chosen, Outcome, Replay};

@@ -1,14 +1,12 @@
 //! Remembers which dead letters have been replayed. `docs/formats.md` specifies a receipt.
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
-use wasmill_core::{Offset, Partition, TopicId};
+use wasmill_core::{Offset, TopicId};
 
-use super::{LetterId, Operator};
-use crate::preflight::{complete, patiently};
+use super::LetterId;
 
 const VERSION: u32 = 1;
 
@@ -34,31 +32,12 @@ pub fn encode(topic: TopicId, letters: impl Iterator<Item = LetterId>) -> Vec<u8
     serde_json::to_vec(&receipt).expect("it holds only numbers and text")
 }
 
-impl Operator {
-    /// Waits for a replay's open transaction, as that may yet commit.
-    pub(super) fn receipts(&self, dead_letters: TopicId) -> Result<Receipts> {
-        let (topic, mut receipts) = (self.manifest.receipt_topic(), Receipts::default());
-        let shape = self.admin.shapes([topic.as_str()])?.remove(&topic);
-        let indexes = 0..shape.map_or(0, |shape| shape.partitions as i32);
-        let partitions: Vec<_> = indexes.map(|i| Partition::new(topic.as_str(), i)).collect();
-        let extents = patiently(|| complete(self.admin.extents(&partitions)?, &partitions))?;
-        self.read(extents.into_iter().collect(), |_, record| {
-            let added = receipts.add(dead_letters, record.value().unwrap_or_default());
-            added.map(ControlFlow::Continue).with_context(|| {
-                let offset = record.offset();
-                format!("offset {offset} of `{topic}` is no receipt that this release can read, so what has been replayed is unknown")
-            })
-        })?;
-        Ok(receipts)
-    }
-}
-
 impl Receipts {
     pub fn contains(&self, id: LetterId) -> bool {
         self.run_before(id).is_some_and(|(_, end)| id.offset < end)
     }
 
-    fn add(&mut self, topic: TopicId, receipt: &[u8]) -> Result<()> {
+    pub fn add(&mut self, topic: TopicId, receipt: &[u8]) -> Result<()> {
         let receipt: Receipt = serde_json::from_slice(receipt)?;
         ensure!(
             receipt.version == VERSION,
