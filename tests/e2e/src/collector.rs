@@ -64,6 +64,9 @@ impl Collector {
             .env("OTEL_EXPORTER_OTLP_ENDPOINT", &self.origin)
             .env("OTEL_BSP_SCHEDULE_DELAY", "50")
             .env("NO_PROXY", "127.0.0.1")
+            // As in an image with no certificate authorities, which plain HTTP must not need.
+            .env("SSL_CERT_FILE", "/dev/null")
+            .env_remove("SSL_CERT_DIR")
     }
 
     /// Those whose path starts so.

@@ -4,13 +4,17 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
+use std::{fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use opentelemetry::trace::TracerProvider;
 use opentelemetry::{InstrumentationScope, Key};
+use opentelemetry_otlp::{OTEL_EXPORTER_OTLP_TIMEOUT_DEFAULT, WithHttpConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider, SpanData, SpanExporter};
+use reqwest::blocking::Client;
+use reqwest::{Certificate, redirect};
 use tracing::{info, warn};
 
 /// How long an exit waits for a collector to take the last spans.
@@ -30,12 +34,12 @@ impl Traces {
         if !is_wanted()? {
             return Ok(None);
         }
-        #[allow(deprecated, reason = "it is the provider that handlers' requests use")]
-        let ring = rustls::crypto::ring::default_provider();
-        // The exporter's client takes the process's provider, which may be set already.
-        _ = ring.install_default();
+        // A blocking client may not be made on an executor's thread.
+        let client = thread::spawn(client).join().expect("it does not panic");
+        let client = client.context("cannot make the client that exports traces")?;
         let otlp = opentelemetry_otlp::SpanExporter::builder()
             .with_http()
+            .with_http_client(client)
             .build()
             .context("cannot export traces; check the OTEL_EXPORTER_OTLP_* variables")?;
         let is_away = Arc::<AtomicBool>::default();
@@ -96,6 +100,32 @@ fn is_wanted() -> Result<bool> {
         );
     }
     Ok(true)
+}
+
+/// The exporter's own client would not start on a system with no certificate authorities.
+fn client() -> Result<Client> {
+    #[allow(deprecated, reason = "it is the provider that handlers' requests use")]
+    let ring = rustls::crypto::ring::default_provider();
+    // The client takes the process's provider, which may be set already.
+    _ = ring.install_default();
+    let millis = otlp_variable("TIMEOUT").and_then(|(_, millis)| millis.parse().ok());
+    let mut client = Client::builder()
+        .timeout(millis.map_or(OTEL_EXPORTER_OTLP_TIMEOUT_DEFAULT, Duration::from_millis))
+        // A redirect could take a token elsewhere.
+        .redirect(redirect::Policy::none());
+    let is_https = |(_, url): (String, String)| url.to_ascii_lowercase().starts_with("https:");
+    if !otlp_variable("ENDPOINT").is_some_and(is_https) {
+        client = client.tls_certs_only([]);
+    } else if let Some((name, path)) = otlp_variable("CERTIFICATE") {
+        let pem = fs::read(&path).with_context(|| format!("cannot read {path}; check {name}"))?;
+        let authorities = Certificate::from_pem_bundle(&pem).unwrap_or_default();
+        ensure!(
+            !authorities.is_empty(),
+            "{path} holds no PEM certificate; check {name}"
+        );
+        client = client.tls_certs_only(authorities);
+    }
+    Ok(client.build()?)
 }
 
 /// The name and value of the variable for traces, or else of the one for all signals.
