@@ -189,6 +189,9 @@ mod tests {
         let values = Values::Orders;
         let mut json = Check::new(Load { values, ..load() }, Job::Json, true);
         assert!(burst(&mut json, |_| ()).contains("value is wrong"));
+        let values = Values::AvroOrders;
+        let mut avro = Check::new(Load { values, ..load() }, Job::Avro, true);
+        assert!(burst(&mut avro, |_| ()).contains("value is wrong"));
     }
 
     #[test]

@@ -10,6 +10,8 @@ pub enum Job {
     Batches,
     /// Masks an order.
     Json,
+    /// Masks one field of an order in Avro.
+    Avro,
     /// Waits 10 ms, then forwards.
     Wait,
     /// Calls a service that takes 10 ms, then forwards.
@@ -46,8 +48,10 @@ impl Job {
 
     /// The outputs' values, unless they are counts.
     pub fn values(self, load: Load) -> Texts {
-        if self == Self::Json {
-            return crate::order::masked();
+        match self {
+            Self::Json => return crate::order::masked(),
+            Self::Avro => return crate::avro::orders(true),
+            _ => {}
         }
         let mut values = Records::new(load).values;
         if let Self::Shout(_) = self {

@@ -29,6 +29,8 @@ pub enum Values {
     Text(usize),
     /// JSON of 1 KiB.
     Orders,
+    /// Avro of 1 KiB, in the Schema Registry's wire format.
+    AvroOrders,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,7 +59,7 @@ impl Load {
     pub fn value_bytes(&self) -> usize {
         match self.values {
             Values::Text(bytes) => bytes,
-            Values::Orders => crate::order::BYTES,
+            Values::Orders | Values::AvroOrders => crate::order::BYTES,
         }
     }
 
@@ -107,6 +109,7 @@ impl Records {
                     .collect(),
             },
             Values::Orders => crate::order::plain(),
+            Values::AvroOrders => crate::avro::orders(false),
         };
         Self {
             load,

@@ -3,6 +3,7 @@
 //! A workload (`workloads/`) is a list of cases, each a system (`systems/`) doing a job on a load.
 //! `race` times the cases in turns, and `check` judges all that they write.
 
+mod avro;
 mod bench;
 mod check;
 mod docs;

@@ -39,6 +39,12 @@ fn partial_runs_add_up_in_the_results_file() {
 }
 
 #[test]
+fn wasmill_writes_the_avro_that_is_expected() {
+    let out = TempDir::new().unwrap();
+    bench(out.path(), &["avro", "--systems", "wasmill"]).assert_success();
+}
+
+#[test]
 fn a_system_that_skips_the_work_fails_the_run() {
     let out = TempDir::new().unwrap();
     let lazy = format!("wasmill:component={}", guest("forward").display());

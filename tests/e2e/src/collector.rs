@@ -1,7 +1,7 @@
 //! An OpenTelemetry collector on loopback, which also serves as a handler's web service.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
@@ -13,16 +13,11 @@ use opentelemetry_proto::tonic::common::v1::any_value::Value;
 use opentelemetry_proto::tonic::trace::v1 as otlp;
 use prost::Message;
 
+use crate::http::Request;
+
 pub struct Collector {
     pub origin: String,
     requests: Arc<Mutex<Vec<Request>>>,
-}
-
-#[derive(Clone)]
-pub struct Request {
-    pub path: String,
-    pub headers: BTreeMap<String, String>,
-    pub body: Vec<u8>,
 }
 
 /// Ids are in hex, and empty where there is none.
@@ -93,27 +88,13 @@ impl Collector {
 }
 
 fn answer(mut stream: TcpStream, seen: &Mutex<Vec<Request>>) -> io::Result<()> {
-    let mut reader = BufReader::new(&stream);
-    let mut head = (&mut reader).lines().map_while(Result::ok);
-    let first = head.next().unwrap_or_default();
-    let path = first.split(' ').nth(1).unwrap_or_default().to_owned();
-    let header = |line: String| {
-        line.split_once(": ")
-            .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
-    };
-    let headers: BTreeMap<_, _> = head.map_while(header).collect();
-    let length = headers.get("content-length");
-    let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
-    reader.read_exact(&mut body)?;
-    let status = path
+    let request = Request::read(&mut stream)?;
+    let status = request
+        .path
         .strip_prefix("/status/")
         .map_or("200", |rest| &rest[..3]);
     let response = format!("HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: 0\r\n\r\n");
-    seen.lock().unwrap().push(Request {
-        path,
-        headers,
-        body,
-    });
+    seen.lock().unwrap().push(request);
     stream.write_all(response.as_bytes())
 }
 

@@ -173,8 +173,7 @@ impl Pipeline {
         let mut tables: BTreeMap<&str, String> = BTreeMap::new();
         for (path, value) in &self.settings {
             let (table, key) = path.split_once('.').unwrap_or(("", path));
-            // JSON's strings, numbers and lists are TOML too.
-            *tables.entry(table).or_default() += &format!("{key:?} = {value}\n");
+            *tables.entry(table).or_default() += &format!("{key:?} = {}\n", toml(value));
         }
         let top = tables.remove("").unwrap_or_default();
         tables.iter().fold(top, |text, (table, keys)| {
@@ -252,6 +251,16 @@ impl Pipeline {
             let commit = self.kafka.committed(&self.name, &topic.name, index);
             commit.map_or(0, |commit| commit.offset) >= topic.offsets(index).end
         })
+    }
+}
+
+/// JSON's strings and numbers are TOML too.
+fn toml(value: &Value) -> String {
+    let member = |(key, value): (&String, _)| format!("{key:?} = {}", toml(value));
+    match value {
+        Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(toml)).join(",")),
+        Value::Object(all) => format!("{{{}}}", Vec::from_iter(all.iter().map(member)).join(", ")),
+        other => other.to_string(),
     }
 }
 

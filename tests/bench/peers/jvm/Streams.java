@@ -25,7 +25,7 @@ public final class Streams {
     Topology topology =
         new Topology()
             .addSource("in", bytes.deserializer(), bytes.deserializer(), settings.text("input"))
-            .addProcessor("work", work(job), "in")
+            .addProcessor("work", work(job, settings), "in")
             .addSink(
                 "out", settings.text("output"), bytes.serializer(), bytes.serializer(), "work");
     if (job.equals("count")) {
@@ -44,10 +44,12 @@ public final class Streams {
     new KafkaStreams(topology, new StreamsConfig(config)).start();
   }
 
-  private static ProcessorSupplier<byte[], byte[], byte[], byte[]> work(String job) {
+  private static ProcessorSupplier<byte[], byte[], byte[], byte[]> work(
+      String job, Settings settings) {
     return switch (job) {
       case "forward" -> Forward::new;
       case "json" -> Mask::new;
+      case "avro" -> () -> new MaskAvro(new AvroOrders(settings.text("schema")));
       case "count" -> Count::new;
       default -> throw new IllegalArgumentException("there is no job " + job);
     };
@@ -71,6 +73,19 @@ public final class Streams {
     @Override
     public void process(Record<byte[], byte[]> record) {
       super.process(record.withValue(Orders.mask(record.value())));
+    }
+  }
+
+  private static final class MaskAvro extends Forward {
+    private final AvroOrders orders;
+
+    MaskAvro(AvroOrders orders) {
+      this.orders = orders;
+    }
+
+    @Override
+    public void process(Record<byte[], byte[]> record) {
+      super.process(record.withValue(orders.mask(record.value())));
     }
   }
 

@@ -25,6 +25,11 @@
           <artifactId>kafka-streams</artifactId>
           <version>4.4.0</version>
         </dependency>
+        <dependency>
+          <groupId>org.apache.avro</groupId>
+          <artifactId>avro</artifactId>
+          <version>1.12.2</version>
+        </dependency>
       </dependencies>
     </profile>
     <!-- With the client that it names itself: on that of Kafka 4.4 it processes nothing. -->

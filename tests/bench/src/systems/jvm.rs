@@ -8,9 +8,11 @@ use anyhow::Result;
 use wasmill_cluster::drivers::compile_java;
 
 use super::{Stage, System, Tuning, built};
+use crate::avro;
 use crate::job::Job;
 
 const SHARED: [&str; 2] = ["Orders.java", "Settings.java"];
+const STREAMS: [&str; 2] = ["AvroOrders.java", "Streams.java"];
 const JVM: (&str, &str) = ("jvm", "-XX:+UseParallelGC -Xms512m -Xmx512m");
 
 pub static KAFKA_STREAMS: System = System {
@@ -88,6 +90,7 @@ fn streams(stage: Stage) -> Command {
             "streams.bootstrap.servers={}",
             pipeline.kafka.bootstrap()
         ))
+        .arg(format!("schema={}", avro::SCHEMA))
         .arg(format!("streams.state.dir={}", pipeline.dir().display()));
     java
 }
@@ -126,12 +129,9 @@ fn java(stage: &Stage, class: &str) -> Command {
 
 /// Leaves each driver's classes and jars in a folder of its name.
 pub fn build() -> Result<PathBuf> {
-    let files = [&SHARED[..], &["Parallel.java", "Streams.java", "pom.xml"]].concat();
+    let files = [&SHARED[..], &STREAMS, &["Parallel.java", "pom.xml"]].concat();
     built("jvm", &files, |dir| {
-        for class in ["Parallel", "Streams"] {
-            let own = format!("{class}.java");
-            compile_java(dir, class, &[&SHARED[..], &[own.as_str()]].concat())?;
-        }
-        Ok(())
+        compile_java(dir, "Parallel", &[&SHARED[..], &["Parallel.java"]].concat())?;
+        compile_java(dir, "Streams", &[SHARED, STREAMS].concat())
     })
 }

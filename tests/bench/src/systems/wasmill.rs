@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
+use serde_json::json;
 use wasmill_cluster::tools::{empty_dir, output};
 use wasmill_e2e::{guest, target_dir, wasmill};
 
 use super::{Stage, System};
+use crate::avro;
 use crate::job::Job;
 use crate::workload::Case;
 
@@ -34,6 +36,14 @@ fn command(stage: Stage) -> Command {
         pipeline.set("config.url", format!("{origin}/"));
         pipeline.set("allow.http", [origin]);
     }
+    if stage.case.job == Job::Avro {
+        pipeline.set("registry.url", avro::REGISTRY.url.as_str());
+        pipeline.set("schemas.input", json!({"value": {"format": "avro"}}));
+        pipeline.set(
+            "schemas.output",
+            json!({"value": {"subject": avro::SUBJECT}}),
+        );
+    }
     for (name, value) in stage.settings {
         pipeline.set(&name, value);
     }
@@ -50,6 +60,7 @@ fn component(job: Job) -> PathBuf {
         Job::Forward => "forward",
         Job::Batches => "bench-batches",
         Job::Json => "bench-json",
+        Job::Avro => "bench-avro",
         Job::Wait => "wait",
         Job::Http => "bench-http",
         Job::Count => "bench-count",

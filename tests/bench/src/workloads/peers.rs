@@ -24,6 +24,7 @@ pub fn workloads() -> Vec<Workload> {
         exactly_once_keeps(forward_100, 0.8),
         forward("forward-1k", 1024, &[&RELAY]),
         computing("json", Job::Json, Values::Orders, &[]),
+        avro(),
         count(),
         exactly_once_keeps(wait, 0.9),
         waiting("http", Job::Http, 1000, &[]),
@@ -46,6 +47,15 @@ fn exactly_once_keeps(workload: Workload, share: f64) -> Workload {
     let rows = [WASMILL_EXACTLY_ONCE.name, WASMILL.name];
     let what = "records/s exactly once, times at least once";
     workload.ratio(what, RATE, rows, AtLeast(share))
+}
+
+fn avro() -> Workload {
+    let load = Load {
+        values: Values::AvroOrders,
+        ..Load::default()
+    };
+    let cases = [&WASMILL, &KAFKA_STREAMS].map(|system| Case::new(system, Job::Avro, load));
+    cheaper_than(Workload::race("avro", cases), KAFKA_STREAMS.name, 1.0)
 }
 
 /// State makes exactly-once the default, with a commit every 100 ms. wasmill keeps state on disk,

@@ -12,6 +12,8 @@
 //! | `big=BYTES` | replaces the value with that many incompressible bytes |
 //! | `sandwich=BYTES` | writes a copy, one as `big` makes it, and another copy |
 //! | `skip` | writes nothing |
+//! | `echo` | writes the key and the value as the guest saw them |
+//! | `say=TEXT` | replaces the value with that text |
 //! | `describe` | replaces the value with JSON that says what the guest saw |
 //!
 //! In `[config]`, `obey = "false"` ignores the header, `sleep = "MS"` waits in every call, and
@@ -82,6 +84,13 @@ pub fn obey(record: &Record) -> Result<Verdict> {
             return Ok(Verdict::Skip);
         }
         ("skip", _) => return Ok(Verdict::Skip),
+        ("echo", _) => {
+            let output = Output::new();
+            let output = record.key().into_iter().fold(output, Output::key);
+            record.emit(record.value().into_iter().fold(output, Output::value));
+            return Ok(Verdict::Skip);
+        }
+        ("say", text) => return Ok(Verdict::Replace(text.into())),
         ("describe", _) => return describe(record).map(Verdict::Replace),
         _ => {}
     }
