@@ -84,6 +84,21 @@ pub async fn check(
     let admins = Arc::new(shared.join(login, manifest.group(), admin.clone()));
     let state = stored_state::prepare(manifest, &settings, &admins.cluster, &inputs).await?;
     let changelogs = state.as_ref().map(|state| state.changelogs.clone());
+    if !manifest.feigns_transactions {
+        // The audit saw only the topics that existed.
+        let letters = (manifest.retry.on_failure == OnFailure::DeadLetter)
+            .then(|| (manifest.dead_letter_topic(), false));
+        let logs = (changelogs.iter())
+            .flat_map(|logs| inputs.iter().map(|input| (logs.topic(input), true)));
+        let mut created = Vec::from_iter(letters.into_iter().chain(logs));
+        created.retain(|(topic, _)| !cluster.topics.contains_key(topic));
+        let seen = cluster.clone();
+        blocking(&admin, move |admin| {
+            let require = |(topic, is_read): (String, bool)| admin.require(&seen, &topic, is_read);
+            Ok(created.into_iter().try_for_each(require)?)
+        })
+        .await?;
+    }
 
     let partitions = input_partitions(&subscription, &cluster);
     let start = manifest.input.start;

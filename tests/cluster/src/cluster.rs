@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use crate::install::class_archive;
 use crate::node::{Node, loopback};
-use crate::{Process, Signal};
+use crate::{KAFKA_VERSION, Listener, Process, Secured, Signal};
 
 /// What kind of cluster to start. By default: one broker, tuned to start quickly.
 #[derive(Clone, Debug)]
@@ -18,8 +18,8 @@ pub struct Options {
     pub(crate) settings: Vec<(String, String)>,
     pub(crate) full_speed: bool,
     parent_dir: PathBuf,
-    /// Where a single broker listens for clients that log in.
-    pub(crate) logins: Option<SocketAddr>,
+    pub(crate) secured: Option<Secured>,
+    pub(crate) version: &'static str,
 }
 
 impl Default for Options {
@@ -29,7 +29,8 @@ impl Default for Options {
             settings: Vec::new(),
             full_speed: false,
             parent_dir: env::temp_dir(),
-            logins: None,
+            secured: None,
+            version: KAFKA_VERSION,
         }
     }
 }
@@ -58,28 +59,31 @@ impl Options {
         self
     }
 
-    /// Has a single broker enforce ACLs on these users, who log in at the returned address with
-    /// SASL PLAIN and the password `USER-password`. At its usual address, everything is allowed.
-    pub fn with_logins(mut self, users: &[&str]) -> Result<(Self, SocketAddr)> {
-        let address = *self.logins.insert(loopback(free_port()?));
-        let passwords = users
-            .iter()
-            .map(|user| format!(" user_{user}=\"{user}-password\""));
-        let module = "org.apache.kafka.common.security.plain.PlainLoginModule";
-        let logins = format!("{module} required{};", passwords.collect::<String>());
-        let protocols = "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,LOGINS:SASL_PLAINTEXT";
-        let authorizer = "org.apache.kafka.metadata.authorizer.StandardAuthorizer";
-        let options = (self.set("listener.security.protocol.map", protocols))
-            .set("listener.name.logins.sasl.enabled.mechanisms", "PLAIN")
-            .set("listener.name.logins.plain.sasl.jaas.config", &logins)
-            .set("authorizer.class.name", authorizer)
-            .set("super.users", "User:ANONYMOUS");
-        Ok((options, address))
+    /// Runs another release of Kafka.
+    pub fn version(mut self, version: &'static str) -> Self {
+        self.version = version;
+        self
+    }
+
+    /// Gives a single broker every [`Listener`] besides its usual one.
+    pub fn secured(self) -> Result<(Self, Secured)> {
+        let ports = Listener::ALL.iter().map(|_| free_port());
+        self.secured_on(&ports.collect::<Result<Vec<_>>>()?)
+    }
+
+    pub(crate) fn secured_on(mut self, ports: &[u16]) -> Result<(Self, Secured)> {
+        let secured = Secured::at(ports.iter().copied().map(loopback).collect())?;
+        self.settings.extend(secured.settings());
+        self.secured = Some(secured.clone());
+        Ok((self, secured))
     }
 
     /// Starts the cluster on free ports and waits until every broker answers.
     pub fn start(&self) -> Result<Cluster> {
-        self.start_on_free_ports(&use_archive()?)
+        match self.version {
+            KAFKA_VERSION => self.start_on_free_ports(&use_archive()?),
+            _ => self.start_on_free_ports("-Xshare:auto"),
+        }
     }
 
     pub(crate) fn start_on_free_ports(&self, archive_flag: &str) -> Result<Cluster> {

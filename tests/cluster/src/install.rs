@@ -10,21 +10,24 @@ use crate::Options;
 use crate::tools::{cached, output};
 
 pub const KAFKA_VERSION: &str = "4.4.0";
+/// The oldest that the docs claim.
+pub const OLDEST_KAFKA_VERSION: &str = "3.0.0";
 
 /// The Java class path of the broker and the Java client.
 pub fn classpath() -> Result<PathBuf> {
-    let dir = cached(&format!("kafka-{KAFKA_VERSION}"), |dir| {
-        eprintln!(
-            "Fetching Apache Kafka {KAFKA_VERSION} into {}",
-            dir.display()
-        );
+    classpath_of(KAFKA_VERSION)
+}
+
+pub fn classpath_of(version: &str) -> Result<PathBuf> {
+    let dir = cached(&format!("kafka-{version}"), |dir| {
+        eprintln!("Fetching Apache Kafka {version} into {}", dir.display());
         fs::write(dir.join("pom.xml"), include_str!("pom.xml"))?;
         output(Command::new("mvn").current_dir(dir).args([
             "--batch-mode",
             "--quiet",
             "org.apache.maven.plugins:maven-dependency-plugin:2.8:copy-dependencies",
             "-DoutputDirectory=libs",
-            &format!("-Dkafka.version={KAFKA_VERSION}"),
+            &format!("-Dkafka.version={version}"),
         ]))
         .context("cannot fetch Apache Kafka, which needs Maven and Java 17 or later")?;
         Ok(())

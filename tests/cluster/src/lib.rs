@@ -11,10 +11,12 @@ mod node;
 mod process;
 pub mod programs;
 mod scripts;
+mod secure;
 pub mod shared;
 pub mod tools;
 
 pub use cluster::{Cluster, Options};
-pub use install::{KAFKA_VERSION, classpath};
+pub use install::{KAFKA_VERSION, OLDEST_KAFKA_VERSION, classpath, classpath_of};
 pub use process::{Process, Signal};
 pub use scripts::scripts;
+pub use secure::{Listener, STORE_PASSWORD, Secured};

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-use crate::{Options, classpath, tools};
+use crate::{Options, Secured, classpath_of, tools};
 
 const CLUSTER_ID: &str = "d2FzbWlsbC10ZXN0cy0wMQ";
 const LONE_CONTROLLER_ID: usize = 100;
@@ -51,6 +51,7 @@ pub(crate) struct Node {
     /// Where it answers: clients if it is a broker, otherwise brokers.
     pub address: SocketAddr,
     jvm_flags: Vec<String>,
+    version: &'static str,
 }
 
 impl Node {
@@ -101,8 +102,9 @@ impl Node {
                 dir,
                 address: loopback(port),
                 jvm_flags: jvm_flags(options, archive_flag),
+                version: options.version,
             };
-            node.format(&settings)?;
+            node.format(&settings, options.secured.as_ref())?;
             anyhow::Ok(node)
         };
 
@@ -111,7 +113,7 @@ impl Node {
             let clients = format!("PLAINTEXT://{}", loopback(port));
             nodes.push(if combined {
                 let mut listeners = format!("{clients},CONTROLLER://{controller}");
-                listeners.extend(options.logins.map(|address| format!(",LOGINS://{address}")));
+                listeners.extend(options.secured.as_ref().map(Secured::listeners));
                 lay_out_one(id, port, "broker,controller", listeners)?
             } else {
                 lay_out_one(id, port, "broker", clients)?
@@ -129,13 +131,14 @@ impl Node {
         Ok(nodes)
     }
 
-    fn format(&self, settings: &BTreeMap<&str, String>) -> Result<()> {
+    fn format(&self, settings: &BTreeMap<&str, String>, secured: Option<&Secured>) -> Result<()> {
         tools::empty_dir(&self.dir)?;
         let lines: Vec<_> = settings.iter().map(|(n, v)| format!("{n}={v}\n")).collect();
         fs::write(self.properties(), lines.concat())?;
         let mut format = self.java("kafka.tools.StorageTool")?;
-        format.args(["format", "--cluster-id", CLUSTER_ID, "--config"]);
-        tools::output(format.arg(self.properties()))?;
+        format.args(["format", "--cluster-id", CLUSTER_ID]);
+        format.args(secured.into_iter().flat_map(Secured::format_args));
+        tools::output(format.arg("--config").arg(self.properties()))?;
         Ok(())
     }
 
@@ -154,7 +157,7 @@ impl Node {
         let mut java = Command::new("java");
         java.args(&self.jvm_flags)
             .arg("-cp")
-            .arg(classpath()?)
+            .arg(classpath_of(self.version)?)
             .arg(main_class);
         Ok(java)
     }

@@ -12,12 +12,14 @@ use anyhow::{Context, Result, ensure};
 
 use crate::cluster::use_archive;
 use crate::node::{Node, answers, loopback};
-use crate::{Cluster, Options, Signal, tools};
+use crate::{Cluster, Listener, Options, Signal, tools};
 
 pub const BOOTSTRAP: &str = "127.0.0.1:19092";
 
 const BROKER_PORTS: [u16; 3] = [19092, 29092, 39092];
 const CONTROLLER_PORT: u16 = 19093;
+/// One for each [`Listener`].
+const SECURE_PORTS: [u16; 5] = [19094, 19095, 19096, 19097, 19098];
 const PIDS: &str = "pids";
 
 pub fn is_up() -> bool {
@@ -43,12 +45,7 @@ pub fn up(brokers: usize) -> Result<String> {
     );
     let ports = &BROKER_PORTS[..brokers];
     if !ports.iter().all(|&port| answers(loopback(port))) {
-        for &port in ports.iter().chain(&[CONTROLLER_PORT]) {
-            TcpListener::bind(loopback(port)).with_context(|| {
-                format!("port {port} is taken; if by Kafka, run `cargo xtask kafka down` first")
-            })?;
-        }
-        start(ports).inspect_err(|_| drop(down()))?;
+        start_afresh(&Options::default(), ports)?;
     }
     let addresses: Vec<_> = ports
         .iter()
@@ -57,16 +54,38 @@ pub fn up(brokers: usize) -> Result<String> {
     Ok(addresses.join(","))
 }
 
-fn start(ports: &[u16]) -> Result<()> {
+/// As [`up`], for one broker that has every [`Listener`] too. Returns a client's properties file for
+/// each of them.
+pub fn up_secured() -> Result<Vec<PathBuf>> {
+    let (options, secured) = Options::default().secured_on(&SECURE_PORTS)?;
+    if !is_up() || !answers(secured.address(Listener::SaslPlaintext)) {
+        start_afresh(&options, &BROKER_PORTS[..1])?;
+    }
+    let write = |listener: Listener| {
+        let user = match listener {
+            Listener::MutualTls => "alice",
+            _ => "admin",
+        };
+        let file = dir()?.join(format!("{listener:?}.properties"));
+        fs::write(&file, secured.client_properties(listener, user))?;
+        Ok(file)
+    };
+    Listener::ALL.into_iter().map(write).collect()
+}
+
+fn start_afresh(options: &Options, ports: &[u16]) -> Result<()> {
+    for &port in ports.iter().chain(&[CONTROLLER_PORT]) {
+        TcpListener::bind(loopback(port)).with_context(|| {
+            format!("port {port} is taken; if by Kafka, run `cargo xtask kafka down` first")
+        })?;
+    }
+    start(options, ports).inspect_err(|_| drop(down()))
+}
+
+fn start(options: &Options, ports: &[u16]) -> Result<()> {
     let dir = dir()?;
     tools::empty_dir(&dir)?;
-    let nodes = Node::lay_out(
-        &dir,
-        &Options::default(),
-        ports,
-        CONTROLLER_PORT,
-        &use_archive()?,
-    )?;
+    let nodes = Node::lay_out(&dir, options, ports, CONTROLLER_PORT, &use_archive()?)?;
     let mut children = Vec::new();
     let mut pids = String::new();
     for node in &nodes {

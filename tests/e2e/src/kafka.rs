@@ -170,7 +170,19 @@ impl Kafka {
 
     /// Adds an ACL to a cluster of one broker. A name that ends in `*` is a prefix.
     pub fn allow(&self, user: &str, kind: &str, name: &str, operation: &str) {
-        wire::allow(&self.bootstrap, user, kind, name, operation).unwrap();
+        self.set_acl([user, kind, name, operation], true);
+    }
+
+    /// Takes back what [`allow`](Self::allow) gave.
+    pub fn withdraw(&self, user: &str, kind: &str, name: &str, operation: &str) {
+        self.set_acl([user, kind, name, operation], false);
+    }
+
+    fn set_acl(&self, acl: wire::Acl, exists: bool) {
+        wire::set_acl(&self.bootstrap, acl, exists).unwrap();
+        crate::wait_until("the broker to apply an ACL", || {
+            wire::has_acl(&self.bootstrap, acl).unwrap() == exists
+        });
     }
 
     fn ask_coordinator<T>(&self, group: &str, ask: impl Fn(&str) -> io::Result<T>) -> T {

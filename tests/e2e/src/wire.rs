@@ -30,7 +30,9 @@ pub enum Api {
     AddOffsetsToTxn = 25,
     EndTxn = 26,
     TxnOffsetCommit = 28,
+    DescribeAcls = 29,
     CreateAcls = 30,
+    DeleteAcls = 31,
     DescribeConfigs = 32,
     DeleteGroups = 42,
     IncrementalAlterConfigs = 44,
@@ -126,14 +128,27 @@ pub(crate) fn delete_group(coordinator: &str, group: &str) -> io::Result<()> {
     reply.error()
 }
 
-/// A name that ends in `*` is a prefix.
-pub(crate) fn allow(
-    broker: &str,
-    user: &str,
-    kind: &str,
-    name: &str,
-    operation: &str,
-) -> io::Result<()> {
+/// A user, a kind of resource, its name and an operation. A name that ends in `*` is a prefix.
+pub(crate) type Acl<'a> = [&'a str; 4];
+
+pub(crate) fn set_acl(broker: &str, acl: Acl, exists: bool) -> io::Result<()> {
+    let api = if exists {
+        Api::CreateAcls
+    } else {
+        Api::DeleteAcls
+    };
+    let request = Bytes::default().i32(1).raw(&acl_bytes(acl).0);
+    call(broker, api, 1, request)?.skip(8).error()
+}
+
+pub(crate) fn has_acl(broker: &str, acl: Acl) -> io::Result<bool> {
+    let mut reply = call(broker, Api::DescribeAcls, 1, acl_bytes(acl))?;
+    reply.skip(4).error()?;
+    reply.string();
+    Ok(reply.i32() > 0)
+}
+
+fn acl_bytes([user, kind, name, operation]: Acl) -> Bytes {
     let code = |codes: &[(&str, i8)], word| codes.iter().find(|(w, _)| *w == word).unwrap().1;
     let kinds = [("topic", 2), ("group", 3), ("transactional id", 5)];
     let operations = [
@@ -148,13 +163,11 @@ pub(crate) fn allow(
         .strip_suffix('*')
         .map_or((name, literal), |start| (start, prefixed));
     let resource = Bytes::default()
-        .i32(1)
         .i8(code(&kinds, kind))
         .string(name)
         .i8(pattern);
     let from_anywhere = resource.string(format!("User:{user}")).string("*");
-    let request = from_anywhere.i8(code(&operations, operation)).i8(allowed);
-    call(broker, Api::CreateAcls, 1, request)?.skip(8).error()
+    from_anywhere.i8(code(&operations, operation)).i8(allowed)
 }
 
 /// Stores one record in an uncompressed batch of its own.

@@ -22,6 +22,7 @@ Usage: cargo xtask COMMAND
 
   test [STEP...]            set up, lint and run every suite, or only the named steps
   kafka up [--brokers N]    start Apache Kafka in the background on 127.0.0.1:19092 (29092, 39092)
+  kafka up --secure         start one broker that also has listeners with TLS, SASL and ACLs
   kafka down                stop it and delete its data
   guests                    build the test and example components into target/guests
   guests --demo             rebuild the component that `wasmill demo` embeds
@@ -52,6 +53,14 @@ fn dispatch(args: &[&str]) -> Result<()> {
         ["kafka", "up"] => kafka_up(1)?,
         ["kafka", "up", "--brokers", n] => {
             kafka_up(n.parse().context("--brokers takes a number")?)?
+        }
+        ["kafka", "up", "--secure"] => {
+            let files = shared::up_secured()?;
+            kafka_up(1)?;
+            println!("Give --kafka-properties one of these to use another listener:");
+            files
+                .iter()
+                .for_each(|file| println!("  {}", file.display()));
         }
         ["kafka", "down"] => match shared::down()? {
             0 => println!("No Kafka that xtask started is running"),

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use wasmill_cluster::tools::{output, run};
-use wasmill_cluster::{classpath, programs, shared};
+use wasmill_cluster::{OLDEST_KAFKA_VERSION, classpath, classpath_of, programs, shared};
 
 use crate::cargo::{self, Profile, cargo, root};
 use crate::{dist, guests, licences, wasm_target};
@@ -85,6 +85,7 @@ fn tools() -> Result<()> {
     wasm_target::environment()?;
     classpath()?;
     wasmill_cluster::scripts()?;
+    classpath_of(OLDEST_KAFKA_VERSION)?;
     programs::promtool()?;
     programs::chromium()?;
     Ok(())

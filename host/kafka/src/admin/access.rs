@@ -1,14 +1,18 @@
 //! Who is in a group, and what this login may do.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use wasmill_core::Partition;
 
 use super::{Admin, Cluster, TIMEOUT};
-use crate::Settings;
 use crate::client::consumer_client;
 use crate::ffi::Code;
+use crate::{Denied, Settings};
+
+/// How long a new topic may take to be known to every broker.
+const PROPAGATION: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Group {
@@ -53,5 +57,21 @@ impl Admin {
     pub fn rights(&self, cluster: &Cluster, topics: &[String]) -> Result<BTreeMap<String, Rights>> {
         (self.client.topic_rights(cluster.contact, topics, TIMEOUT))
             .context("cannot describe the topics")
+    }
+
+    /// Fails if this login may not write to a topic that has just been created, or read it if it
+    /// `is_read`. One that the broker is slow to show gets the benefit of the doubt.
+    pub fn require(&self, cluster: &Cluster, topic: &str, is_read: bool) -> Result<(), Denied> {
+        let deadline = Instant::now() + PROPAGATION;
+        while Instant::now() < deadline {
+            let rights = self.rights(cluster, &[topic.into()]).unwrap_or_default();
+            match rights.get(topic) {
+                Some(may) if is_read && !may.read => return Err(Denied::Read(topic.into())),
+                Some(may) if !may.write => return Err(Denied::Write(topic.into())),
+                Some(_) => break,
+                None => std::thread::sleep(PROPAGATION / 100),
+            }
+        }
+        Ok(())
     }
 }

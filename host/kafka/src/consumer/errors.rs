@@ -27,6 +27,13 @@ pub fn trouble(client: &Client, error: Error) -> Result<GroupEvent> {
             "cannot join the consumer group: it has live members with another protocol or assignor, such as Kafka Streams'. Stop them all, and start again once the group is empty: one that does not leave as it stops is a member until its session times out. Or choose another [input] group ({cause})"
         );
     }
+    if let Some(Code::UnsupportedFeature | Code::UnsupportedVersion) =
+        fatal.as_ref().map(|f| f.code)
+    {
+        bail!(
+            "the broker lacks KIP-848, which needs Kafka 4.0: remove \"group.protocol\" from [kafka] ({cause})"
+        );
+    }
     if let Some(fatal) = fatal {
         bail!("the consumer cannot go on: {fatal}");
     }

@@ -1,6 +1,5 @@
 //! `wasmill serve`, and the commands with which tenants use it.
 
-mod acls;
 mod commands;
 mod endurance;
 mod grants;
@@ -23,7 +22,7 @@ fn one_host(partitions: i32) -> (Fleet, Deployed, Run) {
 
 /// Sends ten more records, and waits until they are committed.
 #[track_caller]
-fn assert_flows(pipeline: &Deployed, host: &Run) {
+pub fn assert_flows(pipeline: &Deployed, host: &Run) {
     let first = pipeline.input.written() as u64;
     pipeline.input.send(numbered(first..first + 10, 5));
     host.wait_until("the new records", || pipeline.caught_up());

@@ -1,7 +1,7 @@
 //! `wasmill check`, and the same checks at the start of `run`.
 
 use serde_json::Value;
-use wasmill_e2e::{Cluster, Kafka, Pipeline, Record, StoredCommit, now_ms};
+use wasmill_e2e::{Pipeline, Record, StoredCommit, now_ms};
 
 use super::{assert_says, attempt};
 
@@ -99,42 +99,4 @@ fn each_fault_of_a_manifest_or_component_is_named() {
     let own = pipeline.output.name.clone();
     pipeline.set("input.topics", [own]);
     attempt(&pipeline, "check").assert_error(&["its own output"]);
-}
-
-#[test]
-fn missing_permissions_are_named_until_each_is_given() {
-    let (options, address) = Cluster::options().with_logins(&["job"]).unwrap();
-    let cluster = options.start().unwrap();
-    let kafka = Kafka::at(&cluster.bootstrap());
-    let mut pipeline = Pipeline::on(&kafka, 1, &[]);
-    // Or the first question about a group would wait for the broker to make its topic.
-    pipeline.committed(0);
-    pipeline.use_transactions();
-    pipeline.set("kafka.bootstrap.servers", address.to_string());
-    pipeline.set("kafka.security.protocol", "sasl_plaintext");
-    pipeline.set("kafka.sasl.mechanism", "PLAIN");
-    pipeline.set("kafka.sasl.username", "job");
-    pipeline.set("kafka.sasl.password", "job-password");
-    let own = format!("{}*", pipeline.name);
-    kafka.allow("job", "topic", &own, "DescribeConfigs");
-    kafka.allow("job", "topic", &own, "Create");
-    kafka.allow("job", "topic", &pipeline.input.name, "Write");
-    kafka.allow("job", "topic", &pipeline.output.name, "Read");
-
-    let refusals = ["may not read", "may not write to", "may not join the group"];
-    let text = wasmill_e2e::wait_for("the broker to apply the ACLs", || {
-        let text = attempt(&pipeline, "check").stdout.clone();
-        text.contains(refusals[1]).then_some(text)
-    });
-    assert_says(&text, &refusals);
-    assert_says(&text, &["does not allow transactions"]);
-    pipeline.try_to_end().assert_error(&refusals);
-
-    kafka.allow("job", "topic", &own, "Read");
-    kafka.allow("job", "topic", &own, "Write");
-    kafka.allow("job", "group", &own, "Read");
-    kafka.allow("job", "transactional id", &own, "Write");
-    wasmill_e2e::wait_until("the check to pass", || {
-        findings(&pipeline) == ["warning replicas"]
-    });
 }

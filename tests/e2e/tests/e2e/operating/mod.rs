@@ -22,7 +22,7 @@ fn command(pipeline: &Pipeline, line: &str) -> Command {
 }
 
 #[track_caller]
-fn attempt(pipeline: &Pipeline, line: &str) -> Exit {
+pub fn attempt(pipeline: &Pipeline, line: &str) -> Exit {
     Run::start(&mut command(pipeline, line)).wait()
 }
 
