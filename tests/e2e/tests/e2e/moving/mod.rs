@@ -40,6 +40,6 @@ fn printed(stdout: &str) -> Vec<u64> {
 #[track_caller]
 fn assert_kept_out(pipeline: &Pipeline) {
     let parts = ["live members", "Kafka Streams", "Stop them all"];
-    pipeline.try_to_end().assert_error(&parts);
+    pipeline.start().wait().assert_error(&parts);
     assert_eq!(pipeline.output.written(), 0);
 }
