@@ -48,10 +48,12 @@ impl Runs {
 
     pub fn push(&mut self, length: u64, is_done: bool) -> Result<(), MapError> {
         let start = self.end;
-        self.end = (start.checked_add_unsigned(length)).ok_or(MapError::Damaged)?;
+        // Padding counts as unfinished, and may reach past the last offset that there can be.
         if !is_done || length == 0 {
+            self.end = start.saturating_add_unsigned(length);
             return Ok(());
         }
+        self.end = (start.checked_add_unsigned(length)).ok_or(MapError::Damaged)?;
         match self.done.last_mut() {
             Some(last) if last.end == start => last.end = self.end,
             _ => self.done.push(start..self.end),

@@ -82,6 +82,15 @@ proptest! {
 }
 
 #[test]
+fn a_map_at_the_highest_offset_reads_back() {
+    for runs in [&[][..], &[(2, 1)]] {
+        let (committed, map) = (Offset::MAX - 2, map_of(Offset::MAX - 2, runs));
+        let text = map.encode(committed);
+        assert_eq!(OffsetMap::decode(text.as_bytes(), committed), Ok(map));
+    }
+}
+
+#[test]
 fn metadata_of_other_programs_and_versions_is_told_apart() {
     let error = |metadata: &[u8]| OffsetMap::decode(metadata, 0).unwrap_err();
     assert_eq!(error(b"bm90ZXM/"), MapError::Foreign);

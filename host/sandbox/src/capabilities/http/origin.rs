@@ -33,7 +33,9 @@ impl Origin {
         }
         let port = match &authority.as_str()[host.len()..] {
             "" => default_port,
-            _ => authority.port_u16().ok_or("has a bad port")?,
+            // Not the authority's own port, which passes over what lies between it and the host.
+            rest => (rest.strip_prefix(':').and_then(|port| port.parse().ok()))
+                .ok_or("has a bad port")?,
         };
         let host = host.to_ascii_lowercase();
         Ok(Self { https, host, port })
@@ -104,6 +106,8 @@ mod tests {
             ("https://*.api.test", "one host"),
             ("https://me:pw@api.test", "user name"),
             ("https://api.test:99999", "port"),
+            ("https://api.test[::1]:8", "port"),
+            ("https://[::1]x:8", "port"),
             ("", "not a URL"),
         ] {
             let error = text.parse::<Origin>().unwrap_err();
