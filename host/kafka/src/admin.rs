@@ -19,6 +19,8 @@ use crate::{Denied, Settings};
 pub use access::{Group, Member, Rights};
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(5);
+/// How long the broker that was asked last is waited for, before another is. Commits of state wait too.
+const CONTACT_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A client that knows the group but is no member. Having its own connections, it can judge
 /// whether the member is stuck.
@@ -81,7 +83,9 @@ impl Admin {
             in_sync: partition.isr().len(),
         };
         let topics = metadata.topics().iter();
-        let contact = fastrand::choice(metadata.brokers())
+        // A broker that has died stays on the list for a while, but this one has just answered.
+        let answered = (metadata.brokers().iter()).find(|b| b.id() == metadata.orig_broker_id());
+        let contact = (answered.or_else(|| fastrand::choice(metadata.brokers())))
             .context("the cluster lists no live broker")?
             .id();
         *lock(&self.contact) = Some(contact);
@@ -159,8 +163,11 @@ impl Admin {
         self.drain_events();
         let topics = BTreeSet::from_iter(topics);
         let known = *lock(&self.contact);
-        let contact = known.map_or_else(|| self.cluster().map(|cluster| cluster.contact), Ok)?;
-        let shapes = self.client.topic_shapes(contact, topics, TIMEOUT);
+        let ask = |broker, timeout| (self.client).topic_shapes(broker, topics.clone(), timeout);
+        if let Some(Ok(shapes)) = known.map(|contact| ask(contact, CONTACT_TIMEOUT)) {
+            return Ok(shapes);
+        }
+        let shapes = ask(self.cluster()?.contact, TIMEOUT);
         shapes
             .inspect_err(|_| *lock(&self.contact) = None)
             .context("cannot describe the topics")

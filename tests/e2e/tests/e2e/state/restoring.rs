@@ -192,3 +192,18 @@ fn the_state_of_a_deleted_topic_is_not_applied_to_a_new_one_of_its_name() {
     let counts = ["1", "2", "3", "1", "2", "3", "4", "5"];
     assert_eq!(counter.output.texts(), counts);
 }
+
+#[test]
+fn a_broker_that_does_not_tell_the_partition_count_costs_no_transaction() {
+    let mut counter = Counter::new(1);
+    let proxy = Proxy::to(&counter.kafka);
+    counter.set("kafka.bootstrap.servers", proxy.bootstrap());
+    counter.input.send(numbered(0..10, 10));
+    let run = counter.start();
+    run.wait_until("the first counts", || run.done() == 10);
+    proxy.fail_once(Api::Metadata, Fault::Swallow);
+    counter.input.send(numbered(10..20, 10));
+    run.wait_until("the next counts", || run.done() == 20);
+    assert_eq!(proxy.hits(), 1);
+    assert_eq!(run.metric("wasmill_transaction_aborts_total"), 0);
+}
