@@ -1,4 +1,4 @@
-//! Programs that tests need, taken from Debian's packages where they are not installed.
+//! Programs that tests need, taken from Debian's or PyPI's packages where they are not installed.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -32,6 +32,23 @@ pub fn chromium() -> Result<PathBuf> {
         .context(advice)?;
     }
     found().context(advice)
+}
+
+/// A folder for `PYTHONPATH` with Confluent's serializers for Avro, Protobuf and JSON Schema.
+pub fn confluent_serializers() -> Result<PathBuf> {
+    const VERSION: &str = "2.16.2";
+    cached(&format!("confluent-kafka-{VERSION}"), |dir| {
+        let mut pip = Command::new("python3");
+        pip.args([
+            "-m",
+            "pip",
+            "install",
+            "--only-binary=:all:",
+            "--no-compile",
+        ]);
+        pip.arg(format!("confluent-kafka[avro,json,protobuf]=={VERSION}"));
+        output(pip.arg("--target").arg(dir)).map(drop)
+    })
 }
 
 pub fn is_root() -> bool {

@@ -88,6 +88,7 @@ fn tools() -> Result<()> {
     classpath_of(OLDEST_KAFKA_VERSION)?;
     programs::promtool()?;
     programs::chromium()?;
+    programs::confluent_serializers()?;
     Ok(())
 }
 

@@ -29,6 +29,7 @@ mod operating;
 mod outages;
 mod rebalances;
 mod replication;
+mod schemas;
 mod secure;
 mod seeing;
 mod stalls;

@@ -62,7 +62,7 @@ fn stored(fleet: &Fleet, tenant: &str, partition: i32) -> Vec<(String, Vec<u8>)>
     live
 }
 
-fn version_records(fleet: &Fleet, tenant: &str) -> Vec<Value> {
+pub fn version_records(fleet: &Fleet, tenant: &str) -> Vec<Value> {
     let records = stored(fleet, tenant, 0).into_iter();
     let versions = records.filter(|(key, _)| key.starts_with("version/"));
     let parsed = versions.map(|(_, value)| serde_json::from_slice(&value));
@@ -70,7 +70,7 @@ fn version_records(fleet: &Fleet, tenant: &str) -> Vec<Value> {
 }
 
 /// A version as any Kafka client could write it, with none of the checks of `deploy`.
-fn forged(mut like: Value, number: u64) -> Record {
+pub fn forged(mut like: Value, number: u64) -> Record {
     (like["number"], like["id"]) = (json!(number), json!("forged"));
     let pipeline = like["pipeline"].as_str().unwrap();
     Record::new(
