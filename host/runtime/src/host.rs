@@ -7,8 +7,9 @@ use opentelemetry_sdk::trace::SdkTracer;
 use tokio::task::spawn_blocking;
 use wasmill_sandbox::{Component, Engine, EngineConfig, Handler, Tenant};
 
-use crate::admins::SharedAdmins;
-use crate::{Manifest, Pipeline, Traces, preflight};
+use crate::cluster::admins::SharedAdmins;
+use crate::cluster::preflight;
+use crate::{Manifest, Pipeline, Traces};
 
 /// One sandbox engine and one budget of guest memory. Calls run on the tokio runtime that a
 /// pipeline is started from, which must be multi-threaded.

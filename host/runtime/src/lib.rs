@@ -16,42 +16,32 @@
 //!
 //! A [`Capability`] lets handlers call into the program that embeds this crate.
 
-mod admins;
-mod audit;
+mod cluster;
 mod codec;
-mod dead_letter;
 mod driver;
 mod host;
 pub mod manifest;
 mod metrics;
 pub mod operate;
-pub mod orders;
+mod outputs;
 mod pipeline;
-mod preflight;
-mod routes;
 mod server;
 mod status;
-mod stored_state;
-mod survey;
-mod text_file;
 mod traces;
-mod trial;
 
-pub use audit::{Finding, Login, Severity};
+pub use cluster::audit::{Finding, Login, Severity};
+pub use cluster::outlook::Outlook;
+pub use cluster::stored_state::{look_up_state, remove_cached_state};
 pub use host::{Host, Until};
-pub use manifest::Manifest;
+pub use manifest::{Manifest, read_text};
 pub use metrics::Metrics;
-pub use pipeline::Pipeline;
+pub use pipeline::{Fallback, Pipeline, Trial, TrialOutcome, orders};
 pub use server::{Solo, Subject, listen};
 pub use status::{
     Histogram, HotKey, LastError, Latency, OldestRecord, PartitionStatus, Reason, RecentError,
     Stall, State, StateStatus, Status, Totals,
 };
-pub use stored_state::{look_up_state, remove_cached_state};
-pub use survey::Survey;
-pub use text_file::read_text;
 pub use traces::Traces;
-pub use trial::{Fallback, Trial, TrialOutcome};
 pub use wasmill_sandbox::{
     Capability, EngineConfig, Handler, Quota, Settings, Tenant, Usage, wasmtime,
 };

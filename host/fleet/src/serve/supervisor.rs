@@ -155,7 +155,7 @@ impl Supervisor {
             let handler = workshop.load(&plan).await?;
             // What works is not stopped for what is sure not to start.
             if restarts {
-                workshop.survey(&plan, &committed).await?;
+                workshop.outlook(&plan, &committed).await?;
             }
             let loaded = Loaded {
                 plan,
@@ -190,7 +190,7 @@ impl Supervisor {
         let replaced = self.stop().await;
         let (workshop, committed) = (self.workshop.clone(), wish.committed.clone());
         let job = async move {
-            let backlog = workshop.survey(&next.plan, &committed).await?;
+            let backlog = workshop.outlook(&next.plan, &committed).await?;
             let running = Running::start(&workshop, next, replaced).await;
             let running = running.map_err(Setback::Unfit)?;
             Ok(Step::Started(Box::new(running), backlog))

@@ -9,7 +9,7 @@ use anyhow::{Context, Error, Result, anyhow, ensure};
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use tokio::sync::Semaphore;
-use wasmill_runtime::{Host, Manifest, Pipeline, Survey, Until};
+use wasmill_runtime::{Host, Manifest, Outlook, Pipeline, Until};
 use wasmill_sandbox::{Component, Grants, Handler, Settings, Tenant};
 
 use super::link::Link;
@@ -104,18 +104,18 @@ impl Workshop {
     }
 
     /// Checks that the pipeline could start. For a new group, returns the backlog.
-    pub async fn survey(
+    pub async fn outlook(
         &self,
         plan: &Plan,
         committed: &BTreeSet<Committed>,
     ) -> Result<Option<u64>, Setback> {
         let _turn = self.starting.acquire().await;
-        let survey = Survey::take(&plan.manifest).await;
-        let survey = survey.map_err(Setback::Passing)?.map_err(Setback::Unfit)?;
+        let outlook = Outlook::take(&plan.manifest).await;
+        let outlook = outlook.map_err(Setback::Passing)?.map_err(Setback::Unfit)?;
         let group = plan.manifest.group();
         let mut marks = committed.iter().filter(|mark| mark.group == group);
-        match marks.find(|mark| survey.uncommitted.contains(&mark.topic)) {
-            None => Ok(survey.backlog),
+        match marks.find(|mark| outlook.uncommitted.contains(&mark.topic)) {
+            None => Ok(outlook.backlog),
             Some(Committed { topic, .. }) => Err(Setback::Unfit(anyhow!(
                 "the commits of the group `{group}` on `{topic}` have expired or were deleted, so where to go on from is unknown. Commit offsets for the group, or delete the pipeline and deploy it again to begin at [input] start"
             ))),

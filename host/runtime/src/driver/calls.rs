@@ -20,12 +20,12 @@ use wasmill_sandbox::{
     self as sandbox, Call, End, Failure, FailureKind, Handler, HostFailure, Stop,
 };
 
-use super::versions::{Finding, cross_check};
+use super::versions::{Comparison, cross_check};
 use super::watch::Timing;
 use super::{Driver, Inbox, Input, Live};
 use crate::Reason;
-use crate::dead_letter::{Fault, REFUSED};
-use crate::routes::Routes;
+use crate::outputs::Routes;
+use crate::outputs::dead_letter::{Fault, REFUSED};
 use crate::traces::Tracer;
 
 /// The most that a quick run takes, for the run and for each record.
@@ -62,7 +62,7 @@ pub struct Ended {
     /// Freed by the driver, so that its records' reference counts stay in one core's cache.
     run: Arc<sandbox::Run>,
     generation: Arc<Generation>,
-    finding: Option<Finding>,
+    comparison: Option<Comparison>,
     trace: Option<SpanContext>,
 }
 
@@ -216,10 +216,10 @@ impl Generation {
         };
         timing.took = began.elapsed();
         let quick = timing.took <= QUICK_RUN + QUICK_CALL * finish.done.len() as u32;
-        let mut finding = None;
+        let mut comparison = None;
         if let Some(referee) = referee {
             let checking = cross_check((&self.handler, &referee), run.clone(), &stop, finish);
-            (finish, finding) = Box::pin(checking).await;
+            (finish, comparison) = Box::pin(checking).await;
         }
         let ended = Ended {
             done: self.weigh(finish.done, &mut rest),
@@ -231,7 +231,7 @@ impl Generation {
             next: rest.first().map(|call| call.record.offset()),
             run,
             generation: self.clone(),
-            finding,
+            comparison,
             trace,
         };
         self.inbox.send(Input::RunEnded(id, ended));
@@ -280,7 +280,7 @@ impl Driver {
             partition,
             next,
             generation,
-            finding,
+            comparison,
             trace,
             run,
         } = ended;
@@ -348,7 +348,7 @@ impl Driver {
         let succeeded = !done.is_empty();
         self.core.handle_run_end(id, done, end);
         if Arc::ptr_eq(&generation, &self.calls.generation) {
-            self.hear(succeeded, finding);
+            self.hear(succeeded, comparison);
         }
     }
 

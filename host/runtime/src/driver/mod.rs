@@ -37,11 +37,11 @@ use wasmill_record::{Outputs, Record};
 use wasmill_sandbox::Handler;
 use wasmill_state::{Changelogs, Store};
 
-use crate::admins::Admins;
-use crate::dead_letter::Fault;
+use crate::cluster::admins::Admins;
+use crate::cluster::preflight::Checked;
 use crate::manifest::Manifest;
-use crate::preflight::Checked;
-use crate::routes::Routes;
+use crate::outputs::Routes;
+use crate::outputs::dead_letter::Fault;
 use crate::traces::Tracer;
 use crate::{State, Status, Totals};
 pub use inbox::{Inbox, Input};

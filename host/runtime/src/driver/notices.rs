@@ -5,7 +5,7 @@ use tracing::{error, info, warn};
 use wasmill_core::{Fate, Notice, Partition};
 
 use super::{Driver, Live};
-use crate::dead_letter::REFUSED;
+use crate::outputs::dead_letter::REFUSED;
 
 pub fn list(partitions: &[Partition]) -> String {
     partitions

@@ -9,7 +9,8 @@ use wasmill_core::{Content, Delivery, Ticket};
 use wasmill_kafka::{Cluster, Report, TopicLimits, drop_elsewhere};
 
 use super::{Driver, Input};
-use crate::{Reason, Stall, dead_letter, traces};
+use crate::outputs::dead_letter;
+use crate::{Reason, Stall, traces};
 
 /// A message that stays unanswered for one to two of these is late.
 const ROUND: Duration = Duration::from_secs(1);

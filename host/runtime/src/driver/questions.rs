@@ -4,7 +4,7 @@ use anyhow::Result;
 use wasmill_core::{Epoch, Partition, Start, Survey};
 
 use super::{Driver, Input};
-use crate::admins::{ASKERS, Admins};
+use crate::cluster::admins::{ASKERS, Admins};
 
 impl Driver {
     pub(super) fn ask(&self, question: impl FnOnce(&Admins) -> Result<Input> + Send + 'static) {

@@ -53,7 +53,7 @@ struct OnTrial {
 }
 
 /// What trying a failed probe on the previous version has shown.
-pub enum Finding {
+pub enum Comparison {
     OnlyNewFails(Failure),
     BothFail,
 }
@@ -71,7 +71,7 @@ pub async fn cross_check(
     probe: Arc<Run>,
     stop: &Stop,
     finish: Finish,
-) -> (Finish, Option<Finding>) {
+) -> (Finish, Option<Comparison>) {
     if fault(&finish).is_none() {
         return (finish, None);
     }
@@ -81,12 +81,12 @@ pub async fn cross_check(
     };
     match previous.run(rehearsal, stop, drop).await.end {
         End::Complete => {}
-        End::Failed(_) | End::BatchFailed(_) => return (finish, Some(Finding::BothFail)),
+        End::Failed(_) | End::BatchFailed(_) => return (finish, Some(Comparison::BothFail)),
         _ => return (finish, None),
     }
     let again = new.run(probe, stop, drop).await;
-    let finding = fault(&again).cloned().map(Finding::OnlyNewFails);
-    (again, finding)
+    let comparison = fault(&again).cloned().map(Comparison::OnlyNewFails);
+    (again, comparison)
 }
 
 /// State that forgets what is written to it.
@@ -135,14 +135,14 @@ impl Driver {
     }
 
     /// A run of the current version has ended, and the core knows.
-    pub(super) fn hear(&mut self, succeeded: bool, finding: Option<Finding>) {
+    pub(super) fn hear(&mut self, succeeded: bool, comparison: Option<Comparison>) {
         let Some(trial) = &mut self.versions.trial else {
             return;
         };
         trial.has_succeeded |= succeeded;
-        match finding.filter(|_| self.core.hold().is_some()) {
-            Some(Finding::BothFail) => (trial.evidence, trial.both_failed) = (0, true),
-            Some(Finding::OnlyNewFails(failure)) => {
+        match comparison.filter(|_| self.core.hold().is_some()) {
+            Some(Comparison::BothFail) => (trial.evidence, trial.both_failed) = (0, true),
+            Some(Comparison::OnlyNewFails(failure)) => {
                 (trial.evidence, trial.both_failed) = (trial.evidence + 1, false);
                 if let Some(trial) = self.versions.trial.take_if(|t| t.evidence == PROOF) {
                     self.fall_back(trial, &failure);

@@ -13,7 +13,7 @@ use wasmill_sandbox::Call;
 use super::Live;
 use super::flood::gist;
 use super::sampler::Sampler;
-use crate::dead_letter::Fault;
+use crate::outputs::dead_letter::Fault;
 use crate::status::{HotKey, KEY_BYTES, Latency, RecentError, show_key};
 
 const KEY_SAMPLES: usize = 1024;

@@ -8,6 +8,7 @@ mod schemas;
 mod state;
 #[cfg(test)]
 mod tests;
+mod text_file;
 mod values;
 
 use std::collections::BTreeMap;
@@ -27,6 +28,7 @@ pub use json_schema::{Size, json_schema};
 pub use parse::{escape, parse};
 pub use schemas::Registry;
 pub use state::State;
+pub use text_file::read_text;
 pub use values::{Attempts, HoldAfter, Properties, Secret, Start};
 pub use wasmill_core::Guarantee;
 pub use wasmill_schema::Schemas;
@@ -271,7 +273,7 @@ impl Manifest {
     }
 
     fn load_without(path: &Path, ignored: &[&str]) -> Result<Self> {
-        let text = crate::read_text("the manifest", path, MAX_MEBIBYTES)?;
+        let text = read_text("the manifest", path, MAX_MEBIBYTES)?;
         let context = || format!("the manifest {} is not valid", path.display());
         let mut manifest: Self =
             parse::parse(&text, ignored, |name| std::env::var(name).ok()).with_context(context)?;

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use wasmill_core::{Offset, Partition};
 use wasmill_record::{Record, RecordBuilder};
 
-use crate::dead_letter::HEADERS;
+use crate::outputs::dead_letter::HEADERS;
 
 /// A letter's place in the dead-letter topic, written `OFFSET` or `PARTITION:OFFSET`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

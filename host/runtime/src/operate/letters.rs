@@ -8,7 +8,7 @@ use wasmill_record::RecordBuilder;
 
 use super::receipts::Receipts;
 use super::{Letter, LetterId, Operator};
-use crate::preflight::{complete, patiently};
+use crate::cluster::{complete, patiently};
 
 /// A letter must pass every part that is set.
 #[derive(Default)]

@@ -18,8 +18,8 @@ use wasmill_core::{Offset, OnFailure, Partition};
 use wasmill_kafka::{Admin, Cluster, Member, Reader, Settings, TopicAdmin, Writer, WriterOptions};
 use wasmill_record::Record;
 
-use crate::audit::audit;
-use crate::preflight::{check_topics, input_partitions};
+use crate::cluster::audit::audit;
+use crate::cluster::{check_topics, input_partitions};
 use crate::{Finding, Login, Manifest, Severity};
 pub use letter::{Letter, LetterId};
 pub use letters::Filter;

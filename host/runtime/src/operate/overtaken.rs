@@ -9,8 +9,8 @@ use wasmill_core::{Offset, Partition};
 use wasmill_record::Record;
 
 use super::{Chosen, Operator};
+use crate::cluster::input_partitions;
 use crate::manifest::Ordering;
-use crate::preflight::input_partitions;
 
 /// The most offsets of the input that one replay searches.
 const LONGEST_SEARCH: i64 = 10_000_000;
@@ -37,7 +37,7 @@ impl Operator {
         .collect();
         searches.retain(|search| inputs.binary_search(search.origin()).is_ok());
         let origins: Vec<_> = searches.iter().map(|s| s.origin().clone()).collect();
-        let logs = crate::preflight::complete(self.admin.logs(&origins)?, &origins)?;
+        let logs = crate::cluster::complete(self.admin.logs(&origins)?, &origins)?;
         let (mut ranges, mut budget) = (Vec::new(), LONGEST_SEARCH);
         for (search, origin) in searches.iter_mut().zip(origins) {
             let log = logs[&origin].offsets.clone();

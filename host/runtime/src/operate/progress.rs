@@ -11,8 +11,8 @@ use wasmill_core::{Commit, Log, MapRefusal, Metadata, Offset, Partition, Predece
 use wasmill_kafka::{Admin, Reader};
 
 use super::{Operator, PATIENCE};
+use crate::cluster::{complete, input_partitions, start_offsets};
 use crate::manifest::Start;
-use crate::preflight::{complete, input_partitions, start_offsets};
 
 /// The ages that are not known by then are left out.
 const AGES_DEADLINE: Duration = Duration::from_secs(10);

@@ -15,8 +15,8 @@ use wasmill_record::{Output, Outputs, RecordBuilder};
 use wasmill_sandbox::{Call, End, FailureKind, Handler, Run, Stop};
 
 use super::{Filter, Letter, LetterId, Operator, Overtaken, receipts};
-use crate::dead_letter::{self, Fault, REFUSED};
-use crate::routes::Routes;
+use crate::outputs::Routes;
+use crate::outputs::dead_letter::{self, Fault, REFUSED};
 
 const MOST_MEBIBYTES: usize = 256;
 /// What a letter costs in memory beyond its texts.

@@ -10,8 +10,8 @@ use wasmill_core::{Offset, Partition};
 use wasmill_kafka::Admin;
 
 use super::{Operator, Progress};
+use crate::cluster::{patiently, start_offsets};
 use crate::manifest::Start;
-use crate::preflight::{patiently, start_offsets};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Destination {

@@ -16,8 +16,8 @@ use wasmill_sandbox::{Call, End, Finish, Handler, Run, Stop, Waiting, observe_re
 use super::requests::Requests;
 use super::{context, mark_failed};
 use crate::Manifest;
-use crate::dead_letter::REFUSED;
-use crate::routes::Routes;
+use crate::outputs::Routes;
+use crate::outputs::dead_letter::REFUSED;
 
 /// Like the sandbox's, a run ends early so that its outputs are written rather than piled up.
 const MAX_RUN_TIME: Duration = Duration::from_millis(5);

@@ -14,8 +14,8 @@ use prometheus_client::registry::Registry;
 use wasmill_core::StopCause;
 use wasmill_sandbox::FailureKind;
 
-use crate::dead_letter::REFUSED;
 use crate::driver::age;
+use crate::outputs::dead_letter::REFUSED;
 use crate::{PartitionStatus, Reason, StateStatus, Status};
 use series::Buckets;
 

@@ -10,8 +10,8 @@ use tracing::{info, warn};
 use wasmill_core::{OnFailure, Partition};
 use wasmill_kafka::{Admin, Cluster, Rights, Settings, Subscription, TopicAdmin};
 
+use super::input_partitions;
 use crate::manifest::{Manifest, Start, Timestamps};
-use crate::preflight::input_partitions;
 
 /// The most topics that a finding names.
 const NAMED: usize = 5;

@@ -13,8 +13,8 @@ use wasmill_record::Values;
 use wasmill_sandbox::EngineConfig;
 use wasmill_state::{Changelogs, Config, Folder};
 
+use super::patiently;
 use crate::Manifest;
-use crate::preflight::patiently;
 
 /// A key's committed, unexpired values in each partition of an input topic that has any. The topic
 /// may be left out if the manifest names only one.

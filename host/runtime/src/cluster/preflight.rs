@@ -2,24 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use tokio::task::spawn_blocking;
 use tracing::{info, warn};
-use wasmill_core::{DEPARTURE_DEADLINE, Log, Offset, OnFailure, Partition};
-use wasmill_kafka::{Admin, Cluster, Denied, Settings, Subscription, TopicAdmin};
-use wasmill_state::{Changelogs, Refusal};
+use wasmill_core::{DEPARTURE_DEADLINE, Log, OnFailure, Partition};
+use wasmill_kafka::{Admin, Cluster, Settings, Subscription, TopicAdmin};
+use wasmill_state::Changelogs;
 
-use crate::admins::{Admins, SharedAdmins};
-use crate::audit::{Login, audit, heed};
+use super::admins::{Admins, SharedAdmins};
+use super::audit::{Login, audit, heed};
+use super::{check_topics, complete, input_partitions, patiently, start_offsets, stored_state};
 use crate::manifest::{Manifest, Start};
-use crate::routes::Routes;
-use crate::{Tenant, Until, dead_letter, stored_state};
-
-/// How long a cluster that answers may take to have a coordinator and leaders, as just after it
-/// or its topics were created.
-const PATIENCE: Duration = Duration::from_secs(30);
+use crate::outputs::{Routes, dead_letter};
+use crate::{Tenant, Until};
 
 pub struct Checked {
     pub settings: Settings,
@@ -120,36 +116,6 @@ pub async fn check(
     })
 }
 
-pub fn check_topics(
-    manifest: &Manifest,
-    subscription: &Subscription,
-    cluster: &Cluster,
-) -> Result<()> {
-    let mut absent = Vec::new();
-    for (role, topics) in [
-        ("input", subscription.names()),
-        ("output", &manifest.output.topics),
-    ] {
-        let unseen = topics
-            .iter()
-            .filter(|topic| !cluster.topics.contains_key(*topic));
-        absent.extend(unseen.map(|topic| format!(
-            "the {role} topic `{topic}` does not exist, or this login may not see it: create it, or correct [{role}] topics"
-        )));
-    }
-    ensure!(absent.is_empty(), "{}", absent.join("\n"));
-    Ok(())
-}
-
-pub fn input_partitions(subscription: &Subscription, cluster: &Cluster) -> Vec<Partition> {
-    let inputs = (cluster.topics.iter()).filter(|(topic, _)| subscription.includes(topic));
-    let partitions = inputs.flat_map(|(topic, partitions)| {
-        let name: Arc<str> = topic.as_str().into();
-        (partitions.iter()).map(move |partition| Partition::new(name.clone(), partition.index))
-    });
-    partitions.collect()
-}
-
 /// Learns the limits of every topic that is written, and creates the one for dead letters.
 async fn routes(
     manifest: &Manifest,
@@ -206,31 +172,6 @@ fn commit_start(
     admin.commit_first(&start_offsets(admin, partitions, start)?)
 }
 
-/// Where a group with no commit would begin now.
-pub fn start_offsets(
-    admin: &Admin,
-    partitions: &[Partition],
-    start: Start,
-) -> Result<BTreeMap<Partition, Offset>> {
-    // The ends come first: what is written after them is never skipped.
-    let logs = complete(admin.logs(partitions)?, partitions)?;
-    let mut offsets: BTreeMap<_, Offset> = logs
-        .into_iter()
-        .map(|(p, log)| match start {
-            Start::Earliest => (p, log.offsets.start),
-            Start::Latest | Start::At(_) => (p, log.offsets.end),
-        })
-        .collect();
-    if let Start::At(time) = start {
-        let found = complete(
-            admin.offsets(partitions, time.as_millisecond().max(0))?,
-            partitions,
-        )?;
-        offsets.extend(found.into_iter().filter(|(_, offset)| *offset >= 0));
-    }
-    Ok(offsets)
-}
-
 fn bounds(admin: &Admin, partitions: &[Partition]) -> Result<Bounds> {
     let logs = complete(admin.logs(partitions)?, partitions)?;
     let commits = complete(admin.commits(partitions)?, partitions)?;
@@ -242,32 +183,6 @@ fn bounds(admin: &Admin, partitions: &[Partition]) -> Result<Bounds> {
     });
     let backlog = backlog.sum();
     Ok(Bounds { logs, backlog })
-}
-
-pub fn complete<T>(
-    answers: BTreeMap<Partition, T>,
-    asked: &[Partition],
-) -> Result<BTreeMap<Partition, T>> {
-    match asked
-        .iter()
-        .find(|partition| !answers.contains_key(partition))
-    {
-        Some(partition) => anyhow::bail!("the cluster gives no answer for {partition}"),
-        None => Ok(answers),
-    }
-}
-
-pub fn patiently<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
-    let deadline = Instant::now() + PATIENCE;
-    loop {
-        match attempt() {
-            Err(error) if error.is::<Denied>() => return Err(error),
-            Err(error) if Instant::now() < deadline && !error.is::<Refusal>() => {
-                std::thread::sleep(Duration::from_millis(200))
-            }
-            result => return result,
-        }
-    }
 }
 
 async fn blocking<T: Send + 'static>(

@@ -1,5 +1,8 @@
 //! The handle on a running pipeline.
 
+pub mod orders;
+mod trial;
+
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -8,10 +11,11 @@ use opentelemetry_sdk::trace::SdkTracer;
 use tokio::sync::{oneshot, watch};
 use wasmill_sandbox::Handler;
 
+use crate::cluster::preflight::Checked;
 use crate::driver::{Driver, Inbox, Input, Swap, TrialTerms};
-use crate::orders::{Obeyed, Order};
-use crate::preflight::Checked;
-use crate::{Fallback, Manifest, Status, Trial};
+use crate::{Manifest, Status};
+use orders::{Obeyed, Order};
+pub use trial::{Fallback, Trial, TrialOutcome};
 
 /// The driver never blocks, so one that takes this long to answer is stuck.
 const STATUS_TIMEOUT: Duration = Duration::from_secs(5);

@@ -5,19 +5,19 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use wasmill_kafka::{Admin, Settings, drop_elsewhere};
 
+use super::admins::ASKERS;
+use super::{check_topics, complete, input_partitions, patiently, start_offsets};
 use crate::Manifest;
-use crate::admins::ASKERS;
-use crate::preflight::{check_topics, complete, input_partitions, patiently, start_offsets};
 
 /// What a pipeline would find if it started now.
-pub struct Survey {
+pub struct Outlook {
     /// The input topics on which the group has no commit at all.
     pub uncommitted: BTreeSet<String>,
     /// If the group is new, about how many records lie between its start and the ends.
     pub backlog: Option<u64>,
 }
 
-impl Survey {
+impl Outlook {
     /// The outer error is that the cluster gave no answer; the inner, that a topic is missing.
     pub async fn take(manifest: &Manifest) -> Result<Result<Self>> {
         let manifest = manifest.clone();
@@ -46,11 +46,11 @@ impl Survey {
             let left = logs.iter().map(|(p, log)| log.offsets.end - starts[p]);
             Ok(left.map(|records| records.max(0) as u64).sum())
         };
-        let survey = Self {
+        let outlook = Self {
             uncommitted: &topics(false) - &committed,
             backlog: is_new.then(|| patiently(backlog)).transpose()?,
         };
         drop_elsewhere(admin);
-        Ok(Ok(survey))
+        Ok(Ok(outlook))
     }
 }
