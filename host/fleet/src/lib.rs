@@ -21,8 +21,3 @@ pub use records::{LogLine, Phase, Report, Standing};
 pub use serve::{Logs, Overview, Server};
 pub use stored::{Draft, Login};
 pub use tenant::TenantName;
-
-/// The time as Kafka stamps it.
-fn now_ms() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
-}

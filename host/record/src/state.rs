@@ -4,7 +4,6 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use integer_encoding::{VarInt, VarIntWriter};
-use std::time::SystemTime;
 
 /// The state of one partition. Calls for one key never overlap.
 pub trait State: Debug + Send + Sync {
@@ -20,14 +19,8 @@ pub trait State: Debug + Send + Sync {
 
     /// The clock by which values expire, in milliseconds since the Unix epoch.
     fn now_ms(&self) -> u64 {
-        now_ms()
+        crate::now_ms()
     }
-}
-
-/// The host's clock, in milliseconds since the Unix epoch.
-pub fn now_ms() -> u64 {
-    let elapsed = SystemTime::UNIX_EPOCH.elapsed();
-    elapsed.unwrap_or_default().as_millis() as u64
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -135,7 +135,7 @@ async fn operate<T: Send + 'static>(
 fn parse_time(text: &str) -> Result<i64> {
     if let Ok(ago) = humantime::parse_duration(text) {
         let ago = ago.as_millis().try_into().unwrap_or(i64::MAX);
-        return Ok(jiff::Timestamp::now().as_millisecond().saturating_sub(ago));
+        return Ok(wasmill_record::timestamp().saturating_sub(ago));
     }
     let time: Option<jiff::Timestamp> = text.parse().ok();
     time.map(jiff::Timestamp::as_millisecond)
@@ -144,9 +144,7 @@ fn parse_time(text: &str) -> Result<i64> {
 
 /// In its two largest units.
 fn age(timestamp_ms: i64) -> String {
-    let ms = jiff::Timestamp::now()
-        .as_millisecond()
-        .saturating_sub(timestamp_ms);
+    let ms = wasmill_record::timestamp().saturating_sub(timestamp_ms);
     let seconds = ms.max(0) as u64 / 1000;
     let unit = match seconds {
         0..3_600 => 1,

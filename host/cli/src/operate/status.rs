@@ -124,7 +124,7 @@ fn part(all: Value, name: &str) -> Result<Value> {
 
 fn to_json(overview: &Overview, hosts: &[Hearsay]) -> Value {
     let mut all = json!(overview);
-    let now_ms = jiff::Timestamp::now().as_millisecond();
+    let now_ms = wasmill_record::timestamp();
     for (index, progress) in overview.partitions.iter().enumerate() {
         let place = (progress.topic.clone(), i64::from(progress.partition));
         let told = hosts.iter().find_map(|host| {

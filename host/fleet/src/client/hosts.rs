@@ -8,7 +8,6 @@ use tokio::time::Instant;
 use wasmill_kafka::{Feed, Item};
 use wasmill_record::Record;
 
-use crate::now_ms;
 use crate::records::{self, Report, SILENCE};
 
 pub struct Hosts {
@@ -29,7 +28,7 @@ impl Hosts {
             last.insert(record.key().map(Vec::from), record);
         }
         for record in last.values() {
-            let age = now_ms() - record.timestamp().unwrap_or_default();
+            let age = wasmill_record::timestamp() - record.timestamp().unwrap_or_default();
             hosts.take(record, Duration::from_millis(age.max(0) as u64));
         }
         Ok(hosts)

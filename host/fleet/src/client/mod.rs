@@ -14,7 +14,7 @@ use wasmill_core::{Offset, Partition};
 use wasmill_kafka::{Admin, Appender, Feed, Item, Settings};
 
 use crate::records::{self, LogLine, Report, SILENCE};
-use crate::{Catalog, TenantName, Timeline, now_ms};
+use crate::{Catalog, TenantName, Timeline};
 pub use deployed::Download;
 use hosts::Hosts;
 pub use outcome::{Outcome, Receipt};
@@ -146,7 +146,8 @@ async fn recent(
         let at = |time| admin.offsets(&asked, time).ok()?.remove(&asked[0]);
         // The end comes first, so that nothing is missed that is written meanwhile.
         let end = at(END_OF_LOG)?;
-        at((now_ms() - age).max(0)).map(|offset| if offset < 0 { end } else { offset })
+        at((wasmill_record::timestamp() - age).max(0))
+            .map(|offset| if offset < 0 { end } else { offset })
     };
     // A new topic has no leader yet. If the trouble is worse, the feed will tell of it.
     let from = spawn_blocking(find).await?.unwrap_or(0);

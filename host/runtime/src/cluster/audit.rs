@@ -251,9 +251,7 @@ impl<'a> Audit<'a> {
 
     /// Whether a record of that age lies at or past a commit.
     fn has_older(&self, partitions: &[Partition], age_ms: i64) -> Result<bool> {
-        let cutoff = jiff::Timestamp::now()
-            .as_millisecond()
-            .saturating_sub(age_ms);
+        let cutoff = wasmill_record::timestamp().saturating_sub(age_ms);
         if cutoff <= 0 || partitions.is_empty() {
             return Ok(false);
         }

@@ -239,7 +239,7 @@ impl Generation {
 
     /// Checks the outputs of the first of `records`, and takes those off the list.
     fn weigh(&self, done: Vec<Outputs>, records: &mut &[Call]) -> Vec<CallResult<Live>> {
-        let now_ms = jiff::Timestamp::now().as_millisecond();
+        let now_ms = wasmill_record::timestamp();
         let inputs = records
             .split_off(..done.len())
             .expect("a run finishes only its own records");

@@ -67,7 +67,7 @@ impl Lateness {
 
 impl Driver {
     pub(super) fn send_outputs(&mut self) -> Result<()> {
-        let now_ms = jiff::Timestamp::now().as_millisecond();
+        let now_ms = wasmill_record::timestamp();
         while let Some(outgoing) = self.core.poll_send() {
             let mut letter;
             let (topic, output) = match outgoing.content {

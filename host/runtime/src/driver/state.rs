@@ -39,7 +39,7 @@ impl Driver {
         let Some(store) = &mut self.state else {
             return Ok(());
         };
-        let (alone, now_ms) = (self.transaction.alone, wasmill_record::now_ms() as i64);
+        let (alone, now_ms) = (self.transaction.alone, wasmill_record::timestamp());
         for (partition, commit) in commits {
             let Some(cut) = store.cut(partition, commit.names_done()) else {
                 continue;

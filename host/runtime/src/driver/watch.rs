@@ -137,7 +137,7 @@ impl Watch {
         let alike = self.errors.iter().position(|(other, _)| *other == gist);
         let earlier = alike.and_then(|at| self.errors.remove(at));
         let error = RecentError {
-            time_ms: jiff::Timestamp::now().as_millisecond(),
+            time_ms: wasmill_record::timestamp(),
             topic: partition.topic.to_string(),
             partition: partition.index,
             offset,

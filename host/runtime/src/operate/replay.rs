@@ -217,7 +217,7 @@ impl Operator {
         routes: &Routes,
         writer: &mut Writer,
     ) -> Result<()> {
-        let now_ms = jiff::Timestamp::now().as_millisecond();
+        let now_ms = wasmill_record::timestamp();
         for Ran { chosen, result, .. } in lot {
             let Letter { origin, record, .. } = &chosen.letter;
             match result {
@@ -249,7 +249,7 @@ impl Replay {
         writer.flush()?;
         let ids = lot.flat_map(|chosen| chosen.copies.iter().copied().chain([chosen.letter.id]));
         let value = receipts::encode(self.topic, ids);
-        let now_ms = jiff::Timestamp::now().as_millisecond();
+        let now_ms = wasmill_record::timestamp();
         let receipt = RecordBuilder::default().build(0, Some(now_ms), None, Some(&value), []);
         writer.send(receipt_topic, &Output::default().resolve(&receipt))?;
         writer.commit()
@@ -286,7 +286,7 @@ fn call<'a>(chosen: &'a Chosen, handler: &Handler, routes: &Routes) -> Result<(R
             Handle::current().block_on(handler.run(run.clone(), &Stop::default(), drop));
         match (finish.done.pop(), finish.end) {
             (Some(outputs), _) => {
-                match routes.weigh(&outputs, record, jiff::Timestamp::now().as_millisecond()) {
+                match routes.weigh(&outputs, record, wasmill_record::timestamp()) {
                     Ok(weighed) => return Ok((ran(Ok(outputs), weighed.doubtful), weighed.bytes)),
                     Err(message) => break (REFUSED, message),
                 }

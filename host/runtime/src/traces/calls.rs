@@ -187,7 +187,7 @@ impl Tracer {
         for output in outputs.iter_mut() {
             context::stamp(output, input, parent, fits);
         }
-        let now_ms = jiff::Timestamp::now().as_millisecond();
+        let now_ms = wasmill_record::timestamp();
         match self.routes.weigh(outputs, input, now_ms) {
             Ok(weighed) => weighed.bytes,
             Err(_) => {
