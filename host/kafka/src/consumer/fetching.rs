@@ -51,18 +51,16 @@ impl Consumer {
             return Ok(false);
         }
         self.restart_stopped()?;
-        // Never seek to the log's end, not even in passing. If anything overtakes the lookup,
-        // librdkafka repeats it later and jumps there, and the records between would count as a gap.
-        let start = Position::at(RD_KAFKA_OFFSET_BEGINNING.into());
         let mut targets = BTreeMap::new();
         for (partition, assigned) in &self.assigned {
             if let State::Seeking(_, from) = assigned.state {
-                targets.insert(partition.clone(), from.unwrap_or(start));
+                targets.insert(partition.clone(), from);
             }
         }
-        let list =
-            |targets: &BTreeMap<_, _>| List::new(targets.iter().map(|(p, &to)| (p, to, &[][..])));
-        let started = self.seek_each(&list(&targets))?;
+        // The log's start is looked up last of all. If anything overtakes a lookup, even resuming,
+        // librdkafka repeats it half a second later and jumps there. For the same reason, never
+        // seek to the log's end: the records between would count as a gap.
+        let started = self.seek_each(&targets, 0)?;
         if !started.is_empty() {
             // Stopping a fetcher undoes its forwarding, and one that takes a seek is past that.
             for partition in &started {
@@ -70,15 +68,12 @@ impl Consumer {
             }
             self.client.resume(&List::at(&started, 0))?;
             // Only a change of a fetcher's state wakes the thread that fetches, before its next
-            // turn within a second. Resuming is none, but a seek to an offset above 0 is.
+            // turn within a second. Resuming is none, but any seek is, except one to offset 0.
             targets.retain(|partition, _| started.contains(partition));
-            let at_zero: Vec<_> = targets
-                .extract_if(.., |_, to| to.offset == 0)
-                .map(|(p, _)| p)
-                .collect();
-            targets.retain(|_, to| to.offset > 0);
+            let at_zero = targets.extract_if(.., |_, to| to.is_some_and(|to| to.offset == 0));
+            let at_zero: Vec<_> = at_zero.map(|(partition, _)| partition).collect();
             if !targets.is_empty() {
-                self.seek_each(&list(&targets))?;
+                self.seek_each(&targets, RD_KAFKA_OFFSET_BEGINNING.into())?;
             }
             if !at_zero.is_empty() {
                 self.wake_leaders(at_zero);
@@ -132,8 +127,18 @@ impl Consumer {
     }
 
     /// Returns the partitions that took the seek.
-    fn seek_each(&self, list: &List) -> Result<Vec<Partition>, Error> {
-        self.client.seek(list)?;
+    fn seek_each(
+        &self,
+        targets: &BTreeMap<Partition, Option<Position>>,
+        otherwise: Offset,
+    ) -> Result<Vec<Partition>, Error> {
+        let or_else = |to: &Option<Position>| to.unwrap_or(Position::at(otherwise));
+        let list = List::new(
+            targets
+                .iter()
+                .map(|(partition, to)| (partition, or_else(to), &[][..])),
+        );
+        self.client.seek(&list)?;
         let moved = list
             .entries()
             .into_iter()
