@@ -5,7 +5,7 @@
 //! replaced, and its successor's InitProducerId completes or aborts whatever it left.
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
 use std::thread::{self, JoinHandle, Thread};
 use std::time::{Duration, Instant};
 
@@ -21,8 +21,9 @@ const INIT_SLICE: Duration = Duration::from_secs(2);
 /// How long past the transaction timeout a commit may take to give its own reason for failing.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// Dropping one waits for the call that is under way.
+/// Dropping one waits for the call that is under way, and ends it if it is overdue.
 pub struct Transactor {
+    client: Client,
     orders: Option<Sender<Ending>>,
     news: Receiver<News>,
     thread: Option<JoinHandle<()>>,
@@ -68,7 +69,7 @@ impl Transactor {
     pub fn start(client: Client, timeout: Duration) -> Result<Self> {
         let ((order, orders), (tell, news)) = (mpsc::channel(), mpsc::channel());
         let worker = Worker {
-            client,
+            client: client.clone(),
             timeout,
             orders,
             news: tell,
@@ -79,6 +80,7 @@ impl Transactor {
             .spawn(move || worker.run())
             .context("cannot start a thread for transactions")?;
         Ok(Self {
+            client,
             orders: Some(order),
             news,
             thread: Some(thread),
@@ -115,6 +117,18 @@ impl Transactor {
 impl Drop for Transactor {
     fn drop(&mut self) {
         self.orders = None;
+        // The news disconnects as the thread ends. One that never did would keep the client's
+        // threads and connections for as long as the process lives.
+        loop {
+            match self.news.recv_timeout(self.timeout + GRACE) {
+                Ok(_) => {}
+                Err(RecvTimeoutError::Disconnected) => break,
+                Err(RecvTimeoutError::Timeout) => {
+                    self.client.abandon_transactions();
+                    break;
+                }
+            }
+        }
         // A panic there has been printed already.
         let _ = self.thread.take().map(JoinHandle::join);
     }

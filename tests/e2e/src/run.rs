@@ -229,6 +229,19 @@ impl Run {
         text.lines().filter_map(value).sum()
     }
 
+    /// The folders in `/proc` of its threads of this name.
+    pub fn threads(&self, name: &str) -> Vec<PathBuf> {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.id()));
+        let threads = threads.into_iter().flatten().flatten();
+        let is_named = |thread: &PathBuf| {
+            fs::read_to_string(thread.join("comm")).is_ok_and(|own| own.trim_end() == name)
+        };
+        threads
+            .map(|thread| thread.path())
+            .filter(is_named)
+            .collect()
+    }
+
     /// The most memory that it has had resident, while it runs and where there is a `/proc`.
     pub fn peak_rss_bytes(&self) -> Option<u64> {
         peak_rss_bytes(self.id())

@@ -17,6 +17,18 @@ use super::{Client, Error, List, millis, take_error};
 /// The API keys from AddPartitionsToTxn to TxnOffsetCommit.
 const TRANSACTIONAL_REQUESTS: RangeInclusive<i16> = 24..=28;
 
+unsafe extern "C" {
+    /// Not in librdkafka's public header, which has no way to end a call that waits. It is declared
+    /// in `rdkafka_txnmgr.h`, and can be reached because the library is linked statically.
+    fn rd_kafka_txn_set_fatal_error(
+        client: *mut sys::rd_kafka_t,
+        take_lock: c_int,
+        error: sys::rd_kafka_resp_err_t,
+        format: *const c_char,
+        ...
+    );
+}
+
 /// Notes when a transactional request ends without a response. librdkafka then sends it again, and
 /// says nothing, while the first copy may still be on its way.
 #[derive(Default)]
@@ -111,6 +123,15 @@ impl Client {
                 millis(timeout),
             ))
         }
+    }
+
+    /// Fails the transactional call that another thread is in, and every later one.
+    pub fn abandon_transactions(&self) {
+        let error = sys::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR__TIMED_OUT;
+        let reason = c"closing a replaced producer, whose last call never ended";
+        // SAFETY: the client is live, and the reason has no placeholder. librdkafka allows this on
+        // any thread that does not hold the client's lock, and in any state.
+        unsafe { rd_kafka_txn_set_fatal_error(self.ptr(), 1, error, reason.as_ptr()) }
     }
 
     /// Another thread must poll the delivery reports meanwhile.

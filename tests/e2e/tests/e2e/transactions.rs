@@ -183,19 +183,24 @@ fn a_commit_whose_reply_is_lost_is_read_back_and_not_done_again() {
 }
 
 #[test]
-fn a_commit_that_librdkafka_never_ends_is_given_up() {
+fn a_commit_that_librdkafka_never_ends_is_given_up_and_its_client_closed() {
     let (mut pipeline, proxy) = behind_proxy();
     pipeline.set("kafka.transaction.timeout.ms", "2000");
     let member = pipeline.start();
     member.wait_until("the stored commits to be read", || {
         !member.partitions().is_empty()
     });
+    let threads = member.threads("transactions");
+    assert_eq!(threads.len(), usize::from(cfg!(target_os = "linux")));
     // A group's name is followed by the key type 0, which tells it from the transactional id.
     let group = format!("{}\0", pipeline.name);
     proxy.fail_containing(Api::FindCoordinator, &group, Fault::Disconnect);
     pipeline.input.send(numbered(0..5, 1));
     member.wait_for_log("a transaction's commit went unanswered");
     member.wait_for_log("transaction aborted");
+    member.wait_until("the call's thread to end", || {
+        !threads.iter().any(|thread| thread.exists())
+    });
 
     proxy.heal();
     assert_each_once(&pipeline, &member);
