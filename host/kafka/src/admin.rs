@@ -5,6 +5,7 @@ mod reach;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -29,6 +30,8 @@ pub struct Admin {
     client: Client,
     settings: Settings,
     last_trouble: Mutex<Option<String>>,
+    /// No broker has answered it yet, so a failure to connect may lie in its settings.
+    is_new: AtomicBool,
     /// The broker that is asked about topics, until it fails to answer.
     contact: Mutex<Option<i32>>,
 }
@@ -70,6 +73,7 @@ impl Admin {
             client,
             settings: settings.clone(),
             last_trouble: Mutex::default(),
+            is_new: true.into(),
             contact: Mutex::default(),
         }
     }

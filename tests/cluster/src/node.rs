@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-use crate::{Options, Secured, classpath_of, tools};
+use crate::{KAFKA_VERSION, Options, Secured, classpath_of, tools};
 
 const CLUSTER_ID: &str = "d2FzbWlsbC10ZXN0cy0wMQ";
 const LONE_CONTROLLER_ID: usize = 100;
@@ -78,6 +78,10 @@ impl Node {
                 ("process.roles", roles.into()),
                 ("listeners", listeners),
                 ("log.dirs", dir.join("data").display().to_string()),
+                (
+                    "listener.security.protocol.map",
+                    "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT".into(),
+                ),
                 ("controller.listener.names", "CONTROLLER".into()),
                 (
                     "controller.quorum.voters",
@@ -90,6 +94,11 @@ impl Node {
                 ),
                 ("transaction.state.log.min.isr", replicas.min(2).to_string()),
             ]);
+            // Kafka 3.0 would advertise the controller's listener too.
+            if options.version != KAFKA_VERSION && roles.contains("broker") {
+                let clients = format!("PLAINTEXT://{}", loopback(port));
+                settings.insert("advertised.listeners", clients);
+            }
             settings.extend(QUICK.iter().map(|&(name, value)| (name, value.into())));
             settings.extend(
                 options

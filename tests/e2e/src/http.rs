@@ -2,7 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
+use std::sync::Arc;
+use std::thread;
+
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 use crate::DEADLINE;
 
@@ -54,4 +59,56 @@ pub fn http_get(address: &str, path: &str, headers: &[(&str, &str)]) -> io::Resu
         Some((head.split(' ').nth(1)?.parse().ok()?, body.into()))
     };
     parts().ok_or(io::ErrorKind::UnexpectedEof.into())
+}
+
+/// Answers each request with a status and JSON, or hangs up, for as long as `state` lives. Returns
+/// its URL and, with `tls`, the PEM of a certificate that it has signed itself.
+pub fn serve<S: Send + Sync + 'static>(
+    state: &Arc<S>,
+    tls: bool,
+    answer: fn(&S, &Request) -> Option<(u16, String)>,
+) -> (String, Option<String>) {
+    let door = TcpListener::bind("127.0.0.1:0").unwrap();
+    let scheme = if tls { "https" } else { "http" };
+    let url = format!("{scheme}://{}", door.local_addr().unwrap());
+    let (tls, certificate) = tls.then(self_signed).unzip();
+    let weak = Arc::downgrade(state);
+    thread::spawn(move || {
+        for stream in door.incoming().flatten() {
+            let Some(state) = weak.upgrade() else { break };
+            let tls = tls.clone().map(|tls| ServerConnection::new(tls).unwrap());
+            let answer = move |request: &Request| answer(&state, request);
+            thread::spawn(move || match tls {
+                Some(tls) => converse(StreamOwned::new(tls, stream), answer),
+                None => converse(stream, answer),
+            });
+        }
+    });
+    (url, certificate)
+}
+
+fn self_signed() -> (Arc<ServerConfig>, String) {
+    let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+    let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
+    #[allow(deprecated, reason = "wasmill uses ring too")]
+    let provider = rustls::crypto::ring::default_provider();
+    let tls = ServerConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![made.cert.der().clone()], key.into());
+    (tls.unwrap().into(), made.cert.pem())
+}
+
+fn converse(
+    mut stream: impl Read + Write,
+    answer: impl FnOnce(&Request) -> Option<(u16, String)>,
+) -> io::Result<()> {
+    let Some((status, body)) = answer(&Request::read(&mut stream)?) else {
+        return Ok(());
+    };
+    let length = body.len();
+    let head = format!("HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: {length}\r\n");
+    stream.write_all(format!("{head}content-type: application/json\r\n\r\n{body}").as_bytes())?;
+    stream.flush()
 }

@@ -1,15 +1,13 @@
 //! An OAuth token server on loopback, written from RFC 6749.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::thread;
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::json;
 
+use crate::http::{self, Request};
 use crate::now_ms;
 
 /// An unsigned JWT, which is what the test broker takes.
@@ -23,34 +21,39 @@ pub fn token(user: &str, life_seconds: i64) -> String {
 
 /// Gives a token to any client that asks for the scope `kafka` with the secret `ID-password`.
 pub struct Issuer {
-    address: SocketAddr,
+    pub url: String,
+    /// PEM, if it serves TLS.
+    pub certificate: Option<String>,
     state: Arc<State>,
 }
 
 #[derive(Default)]
 struct State {
+    life_seconds: i64,
     issued: AtomicUsize,
     is_down: AtomicBool,
-    has_ended: AtomicBool,
 }
 
 impl Issuer {
     pub fn start(life_seconds: i64) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (address, state) = (listener.local_addr().unwrap(), Arc::<State>::default());
-        let shared = state.clone();
-        thread::spawn(move || {
-            let streams = listener.incoming().flatten();
-            for stream in streams.take_while(|_| !shared.has_ended.load(SeqCst)) {
-                // The client may have been killed.
-                _ = shared.serve(&stream, life_seconds);
-            }
-        });
-        Self { address, state }
+        Self::serve(life_seconds, false)
     }
 
-    pub fn url(&self) -> String {
-        format!("http://{}/token", self.address)
+    pub fn start_tls(life_seconds: i64) -> Self {
+        Self::serve(life_seconds, true)
+    }
+
+    fn serve(life_seconds: i64, tls: bool) -> Self {
+        let state = Arc::new(State {
+            life_seconds,
+            ..State::default()
+        });
+        let (url, certificate) = http::serve(&state, tls, State::answer);
+        Self {
+            url,
+            certificate,
+            state,
+        }
     }
 
     pub fn issued(&self) -> usize {
@@ -63,24 +66,14 @@ impl Issuer {
     }
 }
 
-impl Drop for Issuer {
-    fn drop(&mut self) {
-        self.state.has_ended.store(true, SeqCst);
-        _ = TcpStream::connect(self.address);
-    }
-}
-
 impl State {
-    fn serve(&self, mut stream: &TcpStream, life_seconds: i64) -> io::Result<()> {
-        let mut reader = BufReader::new(stream);
-        let lines = (&mut reader).lines().map_while(Result::ok);
-        let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
-        let header = |start: &str| head.iter().find_map(|line| line.strip_prefix(start));
-        let length = header("content-length: ").map_or(0, |text| text.parse().unwrap());
-        let form = io::read_to_string(reader.take(length))?;
-        let login = BASE64_STANDARD.decode(header("authorization: Basic ").unwrap_or_default());
-        let login = String::from_utf8(login.unwrap()).unwrap();
-        let (id, secret) = login.split_once(':').unwrap_or_default();
+    fn answer(&self, request: &Request) -> Option<(u16, String)> {
+        let login = request
+            .headers
+            .get("authorization")?
+            .strip_prefix("Basic ")?;
+        let login = String::from_utf8(BASE64_STANDARD.decode(login).ok()?).ok()?;
+        let (id, secret) = login.split_once(':')?;
         let (status, answer) = if self.is_down.load(SeqCst) {
             (503, json!({}))
         } else if secret != format!("{id}-password") {
@@ -89,19 +82,16 @@ impl State {
                 401,
                 json!({"error": "invalid_client", "error_description": login}),
             )
-        } else if form != "grant_type=client_credentials&scope=kafka" {
+        } else if request.body != b"grant_type=client_credentials&scope=kafka" {
             (400, json!({"error": "invalid_scope"}))
         } else {
             self.issued.fetch_add(1, SeqCst);
-            let token = token(id, life_seconds);
+            let (token, life) = (token(id, self.life_seconds), self.life_seconds);
             (
                 200,
-                json!({"access_token": token, "token_type": "Bearer", "expires_in": life_seconds}),
+                json!({"access_token": token, "token_type": "Bearer", "expires_in": life}),
             )
         };
-        write!(
-            stream,
-            "HTTP/1.1 {status} \r\nconnection: close\r\n\r\n{answer}"
-        )
+        Some((status, answer.to_string()))
     }
 }

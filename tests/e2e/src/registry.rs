@@ -2,17 +2,12 @@
 //!
 //! It compares schemas as text, and checks no compatibility beyond what a test tells it.
 
-use std::io::{self, Read, Write};
-use std::net::TcpListener;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::thread;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rustls::pki_types::PrivatePkcs8KeyDer;
-use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::{Value, json};
 
-use crate::http::Request;
+use crate::http::{self, Request};
 
 pub struct Registry {
     pub url: String,
@@ -49,38 +44,17 @@ pub fn framed(id: u32, data: &[u8]) -> Vec<u8> {
 
 impl Registry {
     pub fn start() -> Self {
-        Self::serve("http", None, None)
+        Self::serve(false)
     }
 
     /// With a certificate that it has signed itself.
     pub fn start_tls() -> Self {
-        let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
-        let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
-        #[allow(deprecated, reason = "wasmill uses ring too")]
-        let provider = rustls::crypto::ring::default_provider();
-        let tls = ServerConfig::builder_with_provider(provider.into())
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_no_client_auth()
-            .with_single_cert(vec![made.cert.der().clone()], key.into());
-        Self::serve("https", Some(tls.unwrap().into()), Some(made.cert.pem()))
+        Self::serve(true)
     }
 
-    fn serve(scheme: &str, tls: Option<Arc<ServerConfig>>, certificate: Option<String>) -> Self {
-        let door = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("{scheme}://{}", door.local_addr().unwrap());
-        let state = Arc::<Mutex<State>>::default();
-        let weak = Arc::downgrade(&state);
-        thread::spawn(move || {
-            for stream in door.incoming().flatten() {
-                let Some(state) = weak.upgrade() else { break };
-                let tls = tls.clone().map(|tls| ServerConnection::new(tls).unwrap());
-                thread::spawn(move || match tls {
-                    Some(tls) => converse(StreamOwned::new(tls, stream), &state),
-                    None => converse(stream, &state),
-                });
-            }
-        });
+    fn serve(tls: bool) -> Self {
+        let state = Arc::default();
+        let (url, certificate) = http::serve(&state, tls, converse);
         Self {
             url,
             certificate,
@@ -128,17 +102,16 @@ impl Registry {
     }
 }
 
-fn converse(mut stream: impl Read + Write, state: &Mutex<State>) -> io::Result<()> {
-    let request = Request::read(&mut stream)?;
+fn converse(state: &Mutex<State>, request: &Request) -> Option<(u16, String)> {
     let mut state = state.lock().unwrap();
     (state.requests).push(format!("{} {}", request.method, request.path));
     let is_known = |own| request.headers.get("authorization") == Some(own);
-    let (status, body) = match state.outage {
-        Outage::HangsUp => return Ok(()),
+    Some(match state.outage {
+        Outage::HangsUp => return None,
         Outage::Status(status) => (status, "<html></html>".into()),
         Outage::None => {
             let answer = match state.authorization.as_ref().is_none_or(is_known) {
-                true => state.answer(&request),
+                true => state.answer(request),
                 false => Err((40101, "Unauthorized")),
             };
             match answer {
@@ -149,11 +122,7 @@ fn converse(mut stream: impl Read + Write, state: &Mutex<State>) -> io::Result<(
                 ),
             }
         }
-    };
-    let length = body.len();
-    let head = format!("HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: {length}\r\n");
-    stream.write_all(format!("{head}content-type: application/json\r\n\r\n{body}").as_bytes())?;
-    stream.flush()
+    })
 }
 
 impl State {

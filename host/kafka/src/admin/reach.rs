@@ -1,5 +1,6 @@
 //! Asks the cluster for its metadata, and says why if that does not come.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -13,8 +14,8 @@ use crate::ffi::{Code, Event};
 use crate::{log, login};
 
 const GLANCE: Duration = Duration::from_millis(20);
-/// How long after one broker has refused the client another may still take it.
-const SECOND_OPINION: Duration = Duration::from_millis(1200);
+/// How long after a refusal another try, or another broker, may still take the client.
+const SECOND_OPINION: Duration = Duration::from_millis(500);
 
 impl Admin {
     /// That of all topics, as asking for one by name can create it.
@@ -23,22 +24,20 @@ impl Admin {
         thread::Builder::new()
             .spawn(move || drop(reply.send(client.as_consumer().fetch_metadata(None, TIMEOUT))))
             .context("cannot start a thread")?;
-        // A refusal that a client with a past finds on its queue may be long over.
-        let (is_new, mut refused) = (lock(&self.contact).is_none(), None);
-        let patience = match self.settings.brokers().contains(',') {
-            true => SECOND_OPINION,
-            false => Duration::ZERO,
-        };
+        let (is_new, mut refused) = (self.is_new.load(Relaxed), None);
         let trouble = loop {
             let (answer, trouble) = (answer.recv_timeout(GLANCE), self.drain_events());
             match (answer, trouble) {
                 (Ok(Ok(metadata)), _) => {
                     *lock(&self.last_trouble) = None;
+                    self.is_new.store(false, Relaxed);
                     return Ok(metadata);
                 }
                 (Ok(Err(error)), trouble) => break trouble.unwrap_or_else(|| error.to_string()),
-                (Err(_), Some(trouble)) if is_new && login::is_refusal(&trouble) => {
-                    if refused.get_or_insert_with(Instant::now).elapsed() >= patience {
+                (Err(_), Some(trouble))
+                    if is_new && login::is_refusal(&trouble, &self.settings) =>
+                {
+                    if refused.get_or_insert_with(Instant::now).elapsed() >= SECOND_OPINION {
                         break trouble;
                     }
                 }
@@ -46,7 +45,8 @@ impl Admin {
             }
         };
         let brokers = self.settings.brokers();
-        Err(match login::diagnose(&trouble, &self.settings) {
+        let cause = is_new.then(|| login::diagnose(&trouble, &self.settings));
+        Err(match cause.flatten() {
             Some(cause) => anyhow!("cannot connect to Kafka at {brokers}: {cause}"),
             None => anyhow!(
                 "cannot reach Kafka at {brokers}: {trouble}. Check that the broker is up, and \"bootstrap.servers\" and the login under [kafka]"
@@ -66,7 +66,10 @@ impl Admin {
                 Event::Log { facility, text, .. } => {
                     log::forward(log::DEBUG, &facility, &text);
                     // A broker that hangs up raises no error.
-                    if facility == "FAIL" && login::is_refusal(&text) {
+                    if facility == "FAIL"
+                        && self.is_new.load(Relaxed)
+                        && login::is_refusal(&text, &self.settings)
+                    {
                         *last = Some(log::without_thread(&text).into());
                     }
                 }

@@ -20,7 +20,7 @@ enum Cause {
 }
 
 /// The first that is found decides.
-const SIGNS: [(&str, Cause); 15] = [
+const SIGNS: [(&str, Cause); 13] = [
     ("acquire SASL OAUTHBEARER token", Cause::NoToken),
     ("not valid in current SASL state", Cause::NoSaslThere),
     ("mechanism handshake failed", Cause::Mechanism),
@@ -33,28 +33,39 @@ const SIGNS: [(&str, Cause); 15] = [
     ("client SSL authentication might", Cause::OwnCertificate),
     ("connecting to a PLAINTEXT broker", Cause::NoTlsThere),
     ("wrong version number", Cause::NoTlsThere),
-    ("connecting to a SSL listener", Cause::TlsThere),
+    // The start of a TLS alert, read as a length.
     ("Invalid response size 3525", Cause::TlsThere),
-    ("might require SASL authentication", Cause::SaslThere),
 ];
 
-fn cause(trouble: &str) -> Option<Cause> {
-    let found = SIGNS.iter().find(|(sign, _)| trouble.contains(sign));
-    found.map(|(_, cause)| *cause)
+/// A broker answers some wrong protocols by hanging up, and only the moment tells which.
+fn cause(trouble: &str, settings: &Settings) -> Option<Cause> {
+    let hung_up_in = |state| trouble.contains("Disconnected") && trouble.contains(state);
+    match SIGNS.iter().find(|(sign, _)| trouble.contains(sign)) {
+        Some((_, cause)) => Some(*cause),
+        None if !uses(settings, "ssl") && hung_up_in("state APIVERSION_QUERY") => {
+            Some(Cause::TlsThere)
+        }
+        None if !uses(settings, "sasl") && hung_up_in("state UP") => Some(Cause::SaslThere),
+        None => None,
+    }
 }
 
-/// Whether the trouble is one that waiting does not mend.
-pub fn is_refusal(trouble: &str) -> bool {
-    cause(trouble).is_some()
+fn uses(settings: &Settings, layer: &str) -> bool {
+    (settings.get("security.protocol")).is_some_and(|protocol| protocol.contains(layer))
+}
+
+/// Whether the trouble of a client that has never been answered is one that waiting does not mend.
+pub fn is_refusal(trouble: &str, settings: &Settings) -> bool {
+    cause(trouble, settings).is_some()
 }
 
 /// The cause of such a trouble, and what to do. It may connect once more, and so blocks.
 pub fn diagnose(trouble: &str, settings: &Settings) -> Option<String> {
-    let uses_tls = (settings.get("security.protocol")).is_some_and(|name| name.ends_with("ssl"));
+    let uses_tls = uses(settings, "ssl");
     let protocol = |fact: &str, advice: &str| {
         format!("that port {fact}: set \"security.protocol\" to {advice}, or use another port")
     };
-    let advice: String = match cause(trouble)? {
+    let advice: String = match cause(trouble, settings)? {
         Cause::NoToken => {
             let (_, reason) = trouble.split_once("token: ")?;
             return Some(format!("there is no token to log in with: {reason}"));

@@ -37,7 +37,7 @@ fn every_client_of_a_host_gets_each_new_token() {
 sasl.jaas.config={MODULES}.oauthbearer.OAuthBearerLoginModule required \\
   clientId='admin' clientSecret='admin-password' scope='kafka' extension_logicalCluster='a-1';"
     );
-    let file = bearer(&broker, &issuer.url(), &jaas);
+    let file = bearer(&broker, &issuer.url, &jaas);
     let mut fleet = Fleet::on(&broker.kafka);
     fs::write(fleet.dir().join("host.properties"), &file).unwrap();
     fleet
@@ -70,7 +70,7 @@ sasl.jaas.config={MODULES}.oauthbearer.OAuthBearerLoginModule required \\
 fn a_token_server_that_is_away_is_an_outage() {
     let (broker, issuer) = (broker(), Issuer::start(LIFE_SECONDS));
     let mut pipeline = broker.pipeline(Listener::Tls, "");
-    let file = bearer(&broker, &issuer.url(), &credentials("admin-password"));
+    let file = bearer(&broker, &issuer.url, &credentials("admin-password"));
     use_file(&mut pipeline, &file);
     pipeline.set("kafka.reconnect.backoff.max.ms", 500);
     let run = pipeline.start();
@@ -120,16 +120,27 @@ fn a_token_file_is_read_again_before_its_token_expires() {
 
 #[test]
 fn a_token_that_cannot_be_had_or_used_is_named() {
-    let (broker, issuer) = (broker(), Issuer::start(60));
+    let (broker, issuer) = (broker(), Issuer::start_tls(60));
     let mut pipeline = broker.pipeline(Listener::Tls, "");
     fs::write(pipeline.dir().join("old"), token("admin", -5)).unwrap();
     fs::write(pipeline.dir().join("nobody"), token("", 60)).unwrap();
-    let url = issuer.url() + "?key=query-password";
+    fs::write(
+        pipeline.dir().join("issuer.pem"),
+        issuer.certificate.as_ref().unwrap(),
+    )
+    .unwrap();
+    let url = format!("{}/token?key=query-password", issuer.url);
+    let trusting = |secret| credentials(secret) + "\nhttps.ca.location=issuer.pem";
     for (url, rest, cause) in [
         (
             &*url,
-            &*credentials("wrong-password"),
+            &*trusting("wrong-password"),
             "401 Unauthorized (invalid_client)",
+        ),
+        (
+            &*url,
+            &*credentials("admin-password"),
+            "invalid peer certificate",
         ),
         (&*url, "", "needs `sasl.oauthbearer.client.id`"),
         ("file:absent", "", "cannot read"),
@@ -141,7 +152,7 @@ fn a_token_that_cannot_be_had_or_used_is_named() {
     }
     use_file(
         &mut pipeline,
-        &bearer(&broker, &url, &credentials("admin-password")),
+        &bearer(&broker, &url, &trusting("admin-password")),
     );
     assert_runs(&pipeline);
     // For all of the process's clients.
