@@ -16,7 +16,7 @@ use crate::cargo::{Profile, cargo, root, target_dir};
 /// Installs the last commit.
 pub fn from_git(profile: Profile, scratch: &Path) -> Result<PathBuf> {
     let url = format!("file://{}", root().display());
-    run(install(profile, scratch).args(["--git", &url, "wasmill"]))?;
+    run(install(profile, scratch)?.args(["--git", &url, "wasmill"]))?;
     Ok(scratch.join("bin/wasmill"))
 }
 
@@ -40,7 +40,7 @@ pub fn from_crates(dist: &Path, profile: Profile, scratch: &Path) -> Result<Path
     let mut relock = cargo();
     relock.current_dir(&top).args(["update", "--workspace"]);
     output(relock.arg("--config").arg(&config_file))?;
-    run(install(profile, scratch)
+    run(install(profile, scratch)?
         .arg("--config")
         .arg(config_file)
         .arg("--path")
@@ -55,13 +55,19 @@ fn profiles() -> Result<String> {
     Ok(tables.map(|table| format!("\n[{table}")).collect())
 }
 
-fn install(profile: Profile, scratch: &Path) -> Command {
+fn install(profile: Profile, scratch: &Path) -> Result<Command> {
     let mut install = cargo();
     install
         .current_dir(scratch)
-        .args(["install", "--locked", "--root", "."])
-        .args(matches!(profile, Profile::Dev).then_some("--debug"))
-        .arg("--target-dir")
+        .args(["install", "--locked", "--root", ".", "--target-dir"])
         .arg(target_dir());
-    install
+    if matches!(profile, Profile::Dev) {
+        // Our crates are compiled anew each time, to be run once.
+        install.arg("--debug").env("CARGO_INCREMENTAL", "0");
+        for package in crates::published(root())? {
+            let name = crates::name(&package);
+            install.arg(format!("--config=profile.dev.package.{name}.opt-level=0"));
+        }
+    }
+    Ok(install)
 }
