@@ -27,8 +27,9 @@ const HOST: &str = r#"kafka."bootstrap.servers" = "127.0.0.1:9092""#;
 /// a command may lack arguments, or have placeholders in capitals.
 fn misparse(line: &str, is_whole: bool) -> Option<String> {
     let words = shlex::split(line).unwrap_or_else(|| line.split(' ').map(Into::into).collect());
-    let is_operator = |word: &String| ["|", "&", "&&", ">", ">>", "<"].contains(&&**word);
+    let is_operator = |word: &String| ["|", "&", "&&"].contains(&&**word);
     words.split(is_operator).find_map(|words| {
+        let words = words.split(|word| word.starts_with(['<', '>'])).next()?;
         let words = &words[words.iter().position(|word| !word.contains('='))?..];
         let is_placeholder =
             |word: &String| word.starts_with(|c: char| c.is_uppercase() || c == '[');
