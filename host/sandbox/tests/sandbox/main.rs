@@ -2,6 +2,7 @@
 //!
 //! `cargo xtask guests` builds the guests.
 
+mod added;
 mod batches;
 mod capabilities;
 mod compiling;

@@ -12,7 +12,8 @@ use crate::files;
 
 const PREFACE: &str = "\
 wasmill is built from the crates below, unchanged. Some hold C libraries, such as librdkafka and
-OpenSSL. Each licence and notice that they come with follows the list, once.
+OpenSSL. Each licence and notice that they come with follows the list, once. Where a choice of
+licences is offered, as for Zstandard, wasmill takes a permissive one.
 
 It also holds Rust's standard library (MIT OR Apache-2.0), and GCC's unwinder, which is under the
 GCC Runtime Library Exception.
