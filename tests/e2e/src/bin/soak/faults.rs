@@ -71,8 +71,9 @@ impl Soak {
             }
             Fault::Retune => {
                 let job = &mut self.jobs[victim];
-                let linger = self.rng.u32(1..20).to_string();
-                job.pipeline.set("kafka.linger.ms", linger);
+                // Not a key of [kafka]: that earns a pipeline an admin client of its own, once.
+                let interval = format!("{}ms", self.rng.u32(900..1100));
+                job.pipeline.set("processing.commit-interval", interval);
                 job.tell("deploy");
             }
             Fault::BadDeploy => self.deploy_a_bad_version(),
