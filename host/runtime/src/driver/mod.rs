@@ -231,8 +231,9 @@ impl Driver {
 
     /// Until something wakes the thread, or for `longest`.
     fn rest(&self, mut longest: Duration) {
-        // So many calls end often, and being woken by each would cost more than taking its result.
-        if self.calls.open() >= MANY_RUNS {
+        // Many calls are about to end, or many partitions' outputs to be acknowledged. A turn for
+        // each would cost more than its news is worth.
+        if self.calls.open() >= MANY_RUNS || self.core.outputs_full() {
             std::thread::sleep(longest.min(NAP));
             longest = longest.saturating_sub(NAP);
         }
