@@ -3,13 +3,16 @@
 use std::io::IsTerminal;
 
 use tracing::{Level, Metadata};
-use tracing_subscriber::filter::{Targets, filter_fn};
+use tracing_subscriber::filter::{LevelFilter, Targets, filter_fn};
 use tracing_subscriber::fmt::MakeWriter;
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::{EnvFilter, Layer, Registry};
 use wasmill_fleet::Logs;
 
 use crate::progress::Progress;
+
+/// Libraries that log as errors what they also return, or what a closing client no longer minds.
+const MUTED: [&str; 2] = ["rdkafka::client", "rustls_platform_verifier"];
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum Format {
@@ -21,6 +24,9 @@ pub enum Format {
 
 pub fn start(format: Format, default_level: &str, progress: Progress) {
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| default_level.into());
+    let filter = MUTED.iter().fold(filter, |filter, target| {
+        filter.add_directive(format!("{target}=off").parse().expect("it is a directive"))
+    });
     let logger = logger(format, move || progress.clone());
     tracing_subscriber::registry()
         .with(logger)
@@ -34,6 +40,7 @@ pub fn start_for_tenants(format: Format) -> Logs {
         .ok()
         .and_then(|text| text.parse().ok());
     let chosen: Targets = chosen.unwrap_or(Targets::new().with_default(Level::INFO));
+    let chosen = chosen.with_targets(MUTED.map(|target| (target, LevelFilter::OFF)));
     let shown = move |line: &Metadata<'_>| chosen.would_enable(line.target(), line.level());
     // The writer filters, not the layer: with a filter for each layer, a library's `enabled!`
     // makes one of them miss the thread's next line or span.

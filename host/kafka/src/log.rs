@@ -31,6 +31,12 @@ pub fn forbidden_topic(text: &str) -> Option<&str> {
     reason.contains("Topic authorization").then_some(topic)
 }
 
+/// Whether a line says that the coordinator does not know KIP-848. librdkafka then waits for good,
+/// and tells of it nowhere but in its `cgrp` debug log.
+pub fn lacks_kip_848(text: &str) -> bool {
+    text.contains("ConsumerGroupHeartbeatRequest not supported by broker")
+}
+
 /// A line without the `[thrd:NAME]: ` that it starts with.
 pub fn without_thread(text: &str) -> &str {
     text.split_once("]: ").map_or(text, |(_, rest)| rest)

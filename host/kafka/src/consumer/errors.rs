@@ -9,6 +9,9 @@ use super::GroupEvent;
 use crate::Denied;
 use crate::ffi::{Client, Code, Entry, Error};
 
+pub const NO_KIP_848: &str =
+    "the broker lacks KIP-848, which needs Kafka 4.0: remove \"group.protocol\" from [kafka]";
+
 /// Where a truncated log diverges. librdkafka tells this only in its error's text.
 pub fn divergence(text: &str) -> Option<Offset> {
     let (_, rest) = text.split_once("truncation detected")?;
@@ -27,18 +30,14 @@ pub fn trouble(client: &Client, error: Error) -> Result<GroupEvent> {
             "cannot join the consumer group: it has live members with another protocol or assignor, such as Kafka Streams'. Stop them all, and start again once the group is empty: one that does not leave as it stops is a member until its session times out. Or choose another [input] group ({cause})"
         );
     }
-    if let Some(Code::UnsupportedFeature | Code::UnsupportedVersion) =
-        fatal.as_ref().map(|f| f.code)
-    {
-        bail!(
-            "the broker lacks KIP-848, which needs Kafka 4.0: remove \"group.protocol\" from [kafka] ({cause})"
-        );
-    }
-    if let Some(fatal) = fatal {
-        bail!("the consumer cannot go on: {fatal}");
-    }
-    if let Some(denied) = denial(&error, None) {
+    if let Some(denied) = denial(cause, None) {
         return Ok(GroupEvent::Denied(denied));
+    }
+    match fatal {
+        // A broker that knows KIP-848, and has it turned off.
+        Some(fatal) if fatal.code == Code::UnsupportedVersion => bail!("{NO_KIP_848} ({fatal})"),
+        Some(fatal) => bail!("the consumer cannot go on: {fatal}"),
+        None => {}
     }
     match error.code {
         Code::InvalidSessionTimeout => {

@@ -224,6 +224,7 @@ impl Consumer {
             {
                 log::forward(level, &facility, &text);
                 self.joins.read(&facility, &text);
+                self.lacks_protocol |= self.assigned.is_empty() && log::lacks_kip_848(&text);
                 if let Some(topic) = log::recreated_topic(&text) {
                     for (partition, assigned) in &mut self.assigned {
                         assigned.recreated |= &*partition.topic == topic;

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rdkafka::consumer::Consumer as _;
 use wasmill_core::{Commit, CommitError, Epoch, Offset, Partition, Position, Rebalance};
 use wasmill_record::{Record, RecordBuilder};
@@ -18,7 +18,7 @@ use crate::client::consumer_client;
 use crate::ffi::{Client, Code, Error, Event, Generation, List, Queue};
 use crate::{Denied, Settings, Subscription};
 pub(crate) use errors::commit_error;
-use errors::{commit_answer, commit_denial, trouble};
+use errors::{NO_KIP_848, commit_answer, commit_denial, trouble};
 use follow_up::FollowUp;
 use joins::Joins;
 
@@ -33,6 +33,8 @@ pub struct Consumer {
     incremental: bool,
     revoke_open: bool,
     is_classic: bool,
+    /// The log has said that the broker lacks KIP-848.
+    lacks_protocol: bool,
     follow_up: FollowUp,
     joins: Joins,
     /// The one that gave the partitions which the core takes to be ours.
@@ -97,6 +99,7 @@ impl Consumer {
             incremental: false,
             revoke_open: false,
             is_classic: !settings.uses_consumer_protocol(),
+            lacks_protocol: false,
             follow_up: FollowUp::default(),
             joins: Joins::default(),
             generation: None,
@@ -120,6 +123,7 @@ impl Consumer {
     /// never costs the membership. An error is one that the client cannot overcome.
     pub fn poll_event(&mut self) -> Result<Option<GroupEvent>> {
         self.read_log();
+        ensure!(!std::mem::take(&mut self.lacks_protocol), NO_KIP_848);
         while self.pending.is_empty() {
             let next_commit = || self.commits.poll(Duration::ZERO);
             let (code, entries) = match self.events.poll(Duration::ZERO).or_else(next_commit) {

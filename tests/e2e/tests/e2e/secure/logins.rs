@@ -44,7 +44,9 @@ fn the_systems_authorities_are_trusted_by_default() {
 
     // A test cannot add to the system's, so it is content to see them loaded.
     let exit = Run::start(command.env_remove("SSL_CERT_FILE")).wait();
-    let loaded = |line: &str| line.contains("CA certificate location to") && line.contains("/etc/");
+    let loaded = |line: &str| {
+        line.contains("CA certificate location for kafka to") && line.contains("/etc/")
+    };
     assert!(exit.stderr.lines().any(loaded));
     exit.assert_error(&["is not trusted"]);
 }

@@ -95,7 +95,9 @@ fn assert_runs(pipeline: &Pipeline) -> Exit {
 #[track_caller]
 fn assert_refused(exit: Exit, texts: &[&str]) {
     let is_error = |line: &&str| line.starts_with("error:") || line.contains(r#""level":"ERROR""#);
-    assert_eq!(exit.stderr.lines().filter(is_error).count(), 1);
+    // The handler's own verdict on a record.
+    let lines = (exit.stderr.lines()).filter(|line| !line.contains(r#""cause":"reject""#));
+    assert_eq!(lines.filter(is_error).count(), 1);
     assert_discreet(&exit.stderr);
     assert_discreet(&exit.stdout);
     exit.assert_error(texts);
