@@ -241,3 +241,22 @@ fn a_control_topic_whose_records_would_expire_is_not_served() {
     control.configure(&[("cleanup.policy", "compact")]);
     host.wait_until("the host to be ready", || host.get("/readyz").0 == 200);
 }
+
+#[test]
+fn a_stored_manifest_names_no_file_on_the_machine_of_whoever_operates_it() {
+    let (fleet, pipeline, host) = one_host(1);
+    pipeline.deploy();
+    // So that nobody marks the version bad.
+    host.stop();
+    let mut version = version_records(&fleet, &pipeline.tenant).remove(0);
+    version["release"]["manifest"] = format!(
+        "input.topics = ['{}']\nkafka.security.protocol = 'ssl'\nkafka.ssl.truststore.location = 'absent'",
+        pipeline.output.name
+    )
+    .into();
+    (fleet.control(&pipeline.tenant)).send_to(0, [forged(version, 2)]);
+    let mut command = fleet.client(&pipeline.tenant, &["offsets", "show", "p", "--json"]);
+    let exit = Run::start(&mut command).wait().assert_success();
+    // Only the forged version reads this topic.
+    assert!(exit.stdout.contains(&pipeline.output.name));
+}
