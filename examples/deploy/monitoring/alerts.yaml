@@ -20,7 +20,7 @@ groups:
           summary: "Every call of {{ $labels.pipeline }} fails: a service is away, or the version is bad."
 
       - alert: WasmillCannotGoOn
-        expr: sum by (pipeline, reason) (wasmill_waiting_partitions{reason=~"output-away|too-few-replicas|state-unreadable"}) > 0
+        expr: sum by (pipeline, reason) (wasmill_waiting_partitions{reason=~"output-away|too-few-replicas|state-unreadable|registry"}) > 0
         for: 2m
         labels: { severity: critical }
         annotations:
