@@ -195,7 +195,7 @@ pub(crate) fn use_archive() -> Result<String> {
 
 /// A free port below the range that the kernel hands out, so that no outgoing connection takes it
 /// while its broker is down. Each process starts its search at a different place.
-fn free_port() -> Result<u16> {
+pub(crate) fn free_port() -> Result<u16> {
     const FIRST: u32 = 20_000;
     const COUNT: u32 = 9_000;
     static TRIED: AtomicU32 = AtomicU32::new(0);

@@ -4,6 +4,7 @@
 //! brokers. The [`shared`] cluster runs in the background on fixed ports, for every test that
 //! leaves the brokers alone.
 
+pub mod apicurio;
 mod cluster;
 pub mod drivers;
 mod install;

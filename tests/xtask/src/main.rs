@@ -32,6 +32,7 @@ Usage: cargo xtask COMMAND
   languages COMMAND         build, soak or measure the handlers of each language
   sim [--seeds N]           run the core under simulated faults, on a million seeds or on N
   sim --seed S              print the trace of one seed
+  registry                  run pipelines with schemas against Apicurio Registry
   chaos [ARG...]            run pipelines while brokers and members are killed and frozen
   soak [ARG...]             run a fleet under faults for 30 minutes, and look for leaks";
 
@@ -74,6 +75,7 @@ fn dispatch(args: &[&str]) -> Result<()> {
         ["languages", "measure", args @ ..] => measure_languages(args)?,
         ["languages", args @ ..] => build_and_run("conformance", Profile::Dev, args)?,
         ["sim", args @ ..] => simulate(args)?,
+        ["registry"] => test::against_apicurio()?,
         ["chaos", args @ ..] => build_and_run("chaos", Profile::Dev, args)?,
         ["soak", args @ ..] => {
             build_and_run("conformance", Profile::Dev, &["build"])?;

@@ -140,6 +140,12 @@ fn suites() -> Result<()> {
     })
 }
 
+pub fn against_apicurio() -> Result<()> {
+    run_steps(&["guests", "build"])?;
+    let test = "test --workspace --test e2e -- --ignored apicurio";
+    with_kafka(|| run(cargo().args(test.split(' '))))
+}
+
 /// Long enough for each kind of fault, under a new seed every time.
 fn chaos() -> Result<()> {
     run(cargo::built("chaos", Profile::Dev).args(["--duration", "45s"]))

@@ -1,5 +1,6 @@
 //! Pipelines whose handlers see JSON, by a Schema Registry.
 
+mod apicurio;
 mod commands;
 mod confluent;
 mod records;
