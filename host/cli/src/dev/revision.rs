@@ -95,6 +95,8 @@ impl Revisions {
         // is fed the same samples again.
         settings.state_stub = Some(Default::default());
         (manifest.allow.state, manifest.state) = Default::default();
+        // The handler has them now, and they may name a topic that no sample stands in for.
+        manifest.schemas = Default::default();
         // Taken first, so that a save during the build calls for another.
         let ingredients = Stamps::of(self.project.ingredients()?);
         if ingredients != self.built {

@@ -295,7 +295,7 @@ impl Driver {
         let blame = |failure: Failure| {
             let cause = failure.kind.name();
             *self.totals.guest_errors.entry(cause).or_default() += 1;
-            // A reject is final, and the record's fate is logged instead.
+            // If it is final, the record's fate is logged instead.
             if !failure.kind.is_final() && self.flood.admits(cause, &failure.message) {
                 let (topic, index) = (&*partition.topic, partition.index);
                 warn!(
