@@ -117,9 +117,11 @@ async fn obey(
             Request::Pause => pipeline.pause(),
             Request::Resume => pipeline.resume(),
             Request::Swap => {
-                let (pipeline, host, manifest) = (pipeline.clone(), host.clone(), manifest.clone());
+                let (pipeline, host) = (pipeline.clone(), host.clone());
+                let mut manifest = manifest.clone();
                 let task = tokio::spawn(async move {
                     let swap = async {
+                        manifest.read_schema_files()?;
                         let handler = host.load(&manifest).await?;
                         pipeline
                             .swap_on_trial(&manifest, handler, TRIAL, Fallback::Previous)

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use schemars::JsonSchema;
@@ -26,6 +27,9 @@ pub struct Schemas {
     /// a deployed manifest carries its files here.
     #[schemars(skip)]
     pub files: BTreeMap<String, String>,
+    /// Where the paths start, for a manifest that was read from a file.
+    #[serde(skip)]
+    pub folder: Option<PathBuf>,
     /// Set by a fleet's host. Nothing bounds the time that a check against a JSON Schema takes.
     #[serde(skip)]
     pub forbids_json_schema: bool,

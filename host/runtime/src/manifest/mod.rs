@@ -282,7 +282,8 @@ impl Manifest {
         manifest.component = folder.join(&manifest.component);
         manifest.allow.rebase(folder);
         manifest.registry.rebase(folder);
-        manifest.read_schema_files(folder)?;
+        manifest.schemas.folder = manifest.schemas.is_used().then(|| folder.into());
+        manifest.read_schema_files()?;
         let table = std::mem::take(&mut manifest.kafka);
         manifest.overlay_kafka(table, folder)?;
         for secret in manifest.secrets.values_mut() {

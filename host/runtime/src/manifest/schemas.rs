@@ -111,7 +111,11 @@ fn tidy(text: String) -> String {
 }
 
 impl Manifest {
-    pub(super) fn read_schema_files(&mut self, folder: &Path) -> Result<()> {
+    /// Reads them again, for a swap. A deployed manifest keeps those that came with it.
+    pub fn read_schema_files(&mut self) -> Result<()> {
+        let Some(folder) = self.schemas.folder.clone() else {
+            return Ok(());
+        };
         for path in self.schemas.paths() {
             let text = read_text("the schema file", &folder.join(&path), MAX_FILE_MEBIBYTES)?;
             self.schemas.files.insert(path, tidy(text));

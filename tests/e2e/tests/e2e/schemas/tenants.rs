@@ -7,7 +7,7 @@ use wasmill_e2e::{Fleet, Registry, framed};
 
 use super::{V1, V2, echo, sale, values};
 use crate::fleet::{forged, version_records};
-use crate::operating::said;
+use crate::operating::{assert_says, said};
 
 #[test]
 fn files_travel_with_a_deploy_and_the_registry_is_the_operators() {
