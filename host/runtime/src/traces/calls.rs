@@ -7,7 +7,7 @@ use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use opentelemetry::trace::{Link, Span as _, SpanBuilder, SpanContext, SpanKind, TraceContextExt};
+use opentelemetry::trace::{Span as _, SpanBuilder, SpanContext, SpanKind, TraceContextExt};
 use opentelemetry::{Context, KeyValue};
 use opentelemetry_sdk::trace::{SdkTracer, Span};
 use wasmill_record::{Output, Outputs};
@@ -108,8 +108,7 @@ impl Tracer {
         run: Arc<Run>,
         stop: &Stop,
     ) -> (Finish, Option<SpanContext>) {
-        let builder = self.describe(handler, &run, []);
-        let mut span = builder.start_with_context(&self.tracer, &Context::new());
+        let mut span = self.start(handler, &run, &Context::new());
         let batch = span.span_context().clone();
         let calling = handler.run(run.clone(), stop, drop);
         let mut finish = observe_requests(self.requests(&batch), calling).await;
@@ -136,35 +135,38 @@ impl Tracer {
     }
 
     fn start_call(&self, handler: &Handler, run: &Run, call: &Call) -> Span {
-        let mut builder = self.describe(handler, run, identify(call));
-        let mut parent = Context::new();
-        if let Some(origin) = context::read(&call.record) {
-            builder = builder.with_links(vec![Link::with_context(origin.clone())]);
-            parent = parent.with_remote_span_context(origin);
+        let origin = context::read(&call.record);
+        let parent = match origin.clone() {
+            Some(origin) => Context::new().with_remote_span_context(origin),
+            None => Context::new(),
+        };
+        let mut span = self.start(handler, run, &parent);
+        span.set_attributes(identify(call));
+        if let Some(origin) = origin {
+            span.add_link(origin, Vec::new());
         }
-        builder.start_with_context(&self.tracer, &parent)
+        span
     }
 
-    fn describe(
-        &self,
-        handler: &Handler,
-        run: &Run,
-        more: impl IntoIterator<Item = KeyValue>,
-    ) -> SpanBuilder {
-        let own = [
-            KeyValue::new("messaging.destination.name", run.topic.clone()),
-            KeyValue::new(
-                "messaging.destination.partition.id",
-                run.partition.to_string(),
-            ),
-            KeyValue::new("wasmill.component", handler.component().digest().to_owned()),
-        ];
-        let tenant = handler.tenant().map(|tenant| tenant.name().to_owned());
-        let tenant = tenant.map(|name| KeyValue::new("wasmill.tenant", name));
-        let shared = self.attributes.iter().cloned();
-        SpanBuilder::from_name(format!("process {}", run.topic))
-            .with_kind(SpanKind::Consumer)
-            .with_attributes(shared.chain(own).chain(tenant).chain(more))
+    /// Only a span that is sampled is described, as no sampler that can be chosen reads attributes.
+    fn start(&self, handler: &Handler, run: &Run, parent: &Context) -> Span {
+        let builder = SpanBuilder::from_name("process").with_kind(SpanKind::Consumer);
+        let mut span = builder.start_with_context(&self.tracer, parent);
+        if span.is_recording() {
+            span.update_name(format!("process {}", run.topic));
+            span.set_attributes(self.attributes.iter().cloned());
+            span.set_attributes([
+                KeyValue::new("messaging.destination.name", run.topic.clone()),
+                KeyValue::new(
+                    "messaging.destination.partition.id",
+                    run.partition.to_string(),
+                ),
+                KeyValue::new("wasmill.component", handler.component().digest().to_owned()),
+            ]);
+            let tenant = handler.tenant().map(|tenant| tenant.name().to_owned());
+            span.set_attributes(tenant.map(|name| KeyValue::new("wasmill.tenant", name)));
+        }
+        span
     }
 
     fn requests(&self, call: &SpanContext) -> Arc<Requests> {
