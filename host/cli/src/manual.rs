@@ -19,6 +19,7 @@ const MANIFEST: &str = r#"
 name = "orders"
 component = "handler.wasm"
 input.topics = ["orders"]
+output.topics = ["orders.clean"]
 kafka."bootstrap.servers" = "127.0.0.1:9092"
 "#;
 const HOST: &str = r#"kafka."bootstrap.servers" = "127.0.0.1:9092""#;
