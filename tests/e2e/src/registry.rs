@@ -11,7 +11,7 @@ use crate::http::{self, Request};
 
 pub struct Registry {
     pub url: String,
-    /// PEM, if it serves TLS.
+    /// PEM, with its key, if it serves TLS.
     pub certificate: Option<String>,
     state: Arc<Mutex<State>>,
 }
@@ -47,9 +47,27 @@ impl Registry {
         Self::serve(false)
     }
 
-    /// With a certificate that it has signed itself.
-    pub fn start_tls() -> Self {
-        Self::serve(true)
+    /// With a certificate that it has signed itself. If `is_mutual`, a client must show the same.
+    pub fn start_tls(is_mutual: bool) -> Self {
+        let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+        let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
+        #[allow(deprecated, reason = "wasmill uses ring too")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let mut roots = RootCertStore::empty();
+        roots.add(made.cert.der().clone()).unwrap();
+        let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
+        let clients = if is_mutual {
+            clients
+        } else {
+            clients.allow_unauthenticated()
+        };
+        let tls = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_client_cert_verifier(clients.build().unwrap())
+            .with_single_cert(vec![made.cert.der().clone()], key.into());
+        let pem = made.cert.pem() + &made.signing_key.serialize_pem();
+        Self::serve("https", Some(tls.unwrap().into()), Some(pem))
     }
 
     fn serve(tls: bool) -> Self {
@@ -80,6 +98,10 @@ impl Registry {
     /// `login` is `user:password`.
     pub fn require(&self, login: &str) {
         self.state().authorization = Some(format!("Basic {}", BASE64_STANDARD.encode(login)));
+    }
+
+    pub fn require_token(&self, token: &str) {
+        self.state().authorization = Some(format!("Bearer {token}"));
     }
 
     pub fn suffer(&self, outage: Outage) {

@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::json;
-use wasmill_e2e::{Exit, Outage, Pipeline, Run, wasmill};
+use wasmill_e2e::{Exit, Outage, Pipeline, Registry, Run, wasmill};
 
 use super::{V1, V2, decoding};
 use crate::operating::{assert_says, said};
@@ -48,6 +48,39 @@ fn check_tries_the_registry_and_registers_nothing() {
         .unset("schemas.input")
         .set("schemas.topics", json!({"typo": {}}));
     check(&pipeline).assert_error(&["neither reads nor writes"]);
+}
+
+#[test]
+fn a_client_certificate_and_each_kind_of_login_are_sent() {
+    let ((mut pipeline, _), registry) = (decoding(), Registry::start_tls(true));
+    let pem = registry.certificate.as_deref().unwrap();
+    for (name, text) in [("both.pem", pem), ("token", "t-1\n")] {
+        fs::write(pipeline.dir().join(name), text).unwrap();
+    }
+    pipeline
+        .unset("registry.url")
+        .set("registry.ca", "both.pem");
+    pipeline.set("kafka.schema.registry.url", registry.url.as_str());
+    check(&pipeline).assert_error(&["cannot be reached"]);
+    check(pipeline.set("registry.identity", "token")).assert_error(&["must hold a PEM"]);
+    check(pipeline.set("registry.identity", "both.pem")).assert_success();
+
+    registry.require_token("t-1");
+    check(&pipeline).assert_error(&["refuses the login"]);
+    check(pipeline.set("registry.token", json!({"file": "token"}))).assert_success();
+    check(
+        pipeline
+            .unset("registry.token")
+            .set("kafka.bearer.auth.token", "t-1"),
+    )
+    .assert_success();
+
+    registry.require("u:p");
+    pipeline
+        .set("kafka.sasl.username", "u")
+        .set("kafka.sasl.password", "p");
+    let exit = check(pipeline.set("kafka.basic.auth.credentials.source", "SASL_INHERIT"));
+    assert_says(&exit.stdout, &["ok       schemas"]);
 }
 
 #[test]

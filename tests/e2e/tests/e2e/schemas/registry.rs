@@ -58,7 +58,7 @@ fn a_registry_that_is_away_holds_records_back_at_no_attempts_cost() {
 
 #[test]
 fn a_properties_file_names_the_servers_and_the_login_and_tls_is_verified() {
-    let ((mut pipeline, down), registry) = (decoding(), Registry::start_tls());
+    let ((mut pipeline, down), registry) = (decoding(), Registry::start_tls(false));
     down.suffer(Outage::Status(500));
     registry.add("sales", V1);
     registry.require("key:hunter:2");
