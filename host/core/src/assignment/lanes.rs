@@ -81,6 +81,11 @@ impl<P: Payload> Lanes<P> {
         self.slots.len()
     }
 
+    #[cfg(test)]
+    pub fn capacity(&self) -> usize {
+        self.slots.capacity()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Slot<P>> {
         self.slots.iter().map(|(_, slot)| slot)
     }

@@ -183,3 +183,58 @@ impl Share {
         bytes + total > self.half && (bytes * self.partitions > self.half || spent)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Config, Effects, Partition, Rebalance, RunEnd, Start, TopicId};
+
+    struct Empty;
+
+    impl Payload for Empty {
+        type Record = ();
+        type Outputs = ();
+        type Failure = ();
+    }
+
+    #[test]
+    fn the_room_of_records_that_are_gone_is_given_back() {
+        let (now, epoch, partition) = (Instant::now(), Epoch(0), Partition::new("input", 0));
+        let mut core = Core::<Empty>::new(Config::default(), 1, now);
+        core.handle_rebalance(Rebalance::Granted(vec![partition.clone()]));
+        let start = Start {
+            topic: TopicId::default(),
+            commit: None,
+            until: None,
+        };
+        core.handle_start(epoch, &partition, start);
+        for offset in 0..1_000 {
+            let fetched = Fetched {
+                offset,
+                leader_epoch: None,
+                lane: None,
+                bytes: 0,
+                record: (),
+            };
+            core.handle_record(epoch, fetched, || None);
+        }
+        while let Some(run) = core.poll_run() {
+            let nothing = |_| {
+                Ok(Effects {
+                    outputs: (),
+                    count: 0,
+                    bytes: 0,
+                    doubtful: false,
+                })
+            };
+            let done = run.calls.iter().map(nothing).collect();
+            core.handle_run_end(run.id, done, RunEnd::Complete { waited: false });
+        }
+        core.advance();
+        let assignment = core.assignment(epoch);
+        assert_eq!(
+            (assignment.queue.capacity(), assignment.lanes.capacity()),
+            (0, 0)
+        );
+    }
+}

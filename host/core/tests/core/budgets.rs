@@ -82,3 +82,30 @@ fn partitions_take_turns() {
     let turns: Vec<_> = rig.calls.iter().map(|call| call.partition).collect();
     assert_eq!(turns, [0, 1, 0, 1, 0, 1]);
 }
+
+#[test]
+fn a_backlog_is_committed_long_before_its_end_is_fetched() {
+    let mut rig = Rig::with(small(), &"a".repeat(1_000));
+    rig.finish(0);
+    rig.wait(SECOND);
+    assert_eq!(rig.committed(), Some((1, vec![])));
+}
+
+#[test]
+fn full_intake_waits_for_more_than_one_records_room() {
+    let mut rig = Rig::with(small(), &"a".repeat(1_000));
+    let position = |rig: &Rig| rig.core.status().partitions[0].position;
+    let full = position(&rig);
+    rig.finish(0);
+    assert_eq!(position(&rig), full);
+    (1..5).for_each(|offset| rig.finish(offset));
+    assert!(position(&rig) > full);
+}
+
+#[test]
+fn a_partition_may_use_room_that_idle_ones_leave() {
+    let mut rig = Rig::new(small());
+    rig.grant(&[0, 1, 2, 3]);
+    rig.write(0, &"a".repeat(1_000));
+    assert!(rig.core.status().buffered_bytes > BUDGET / 4);
+}

@@ -127,3 +127,14 @@ fn after_a_kill_a_stuck_record_runs_again_and_a_later_dead_letter_does_not() {
     assert_eq!(rig.dead_letters(), [1]);
     assert_eq!(rig.restarted().called(), [0]);
 }
+
+#[test]
+fn no_delay_is_longer_than_a_day() {
+    let hour = 60 * MINUTE;
+    let mut rig = Rig::with(Config::default(), "a");
+    rig.end(0, Fail(Remedy::Retry(Some(1_000 * hour))));
+    rig.wait(24 * hour - SECOND);
+    assert_eq!(rig.attempts(0), [1]);
+    rig.wait(SECOND);
+    assert_eq!(rig.attempts(0), [1, 2]);
+}

@@ -155,3 +155,14 @@ fn forgiveness_ends_a_hold_and_runs_every_failed_record_at_once_as_a_first_attem
     assert_eq!(rig.calls.len(), 31);
     assert!(rig.calls.iter().all(|call| call.attempt == 1));
 }
+
+#[test]
+fn a_hold_refunds_nothing_to_a_record_whose_fate_is_sealed() {
+    let config = retrying(|retry| (retry.attempts, retry.hold_after) = (Some(2), Some(3)));
+    let mut rig = Rig::with(config, "abc");
+    rig.end(0, RETRY);
+    rig.wait(SECOND);
+    (0..3).for_each(|offset| rig.end(offset, RETRY));
+    assert!(rig.core.hold().is_some());
+    assert_eq!(rig.core.oldest().next().unwrap().1.attempts, 2);
+}

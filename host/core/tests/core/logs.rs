@@ -6,7 +6,7 @@ use wasmill_core::{
     Commit, Config, Finish, MapRefusal, Notice, Offset, OnFailure, Position, TopicId,
 };
 
-use crate::maps::refusals;
+use crate::maps::{map, planted, refusals};
 use crate::rig::{Verdict::*, *};
 
 fn drop_below(rig: &mut Rig, start: Offset) {
@@ -211,4 +211,16 @@ fn a_bounded_job_behind_a_blocked_key_says_so_once_the_rest_is_committed() {
         (rig.core.finish(), rig.committed()),
         (Finish::Blocked, Some((0, vec![2])))
     );
+}
+
+#[test]
+fn a_truncation_does_not_cut_a_map_in_doubt_until_it_fits() {
+    let mut rig = planted(Config::default(), 10, map(10, 11..200));
+    rig.broker.tells_log_end = false;
+    rig.grant(&[0]);
+    truncate(&mut rig, 50);
+    rig.broker.tells_log_end = true;
+    let epoch = rig.epoch();
+    rig.tell(|core| core.handle_position_refused(epoch, Some(50)));
+    assert_eq!(rig.running(), Vec::from_iter(10..50));
 }

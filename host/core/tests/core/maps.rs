@@ -8,7 +8,7 @@ use wasmill_core::{
 
 use crate::rig::{Verdict::*, *};
 
-fn map(committed: Offset, done: Range<Offset>) -> Vec<u8> {
+pub fn map(committed: Offset, done: Range<Offset>) -> Vec<u8> {
     let map = OffsetMap {
         done: vec![done],
         topic: TOPIC,

@@ -116,3 +116,15 @@ fn no_order_reaches_a_blocked_record_while_a_later_one_of_its_key_has_outputs_ou
     rig.serve(2 * SECOND, |_| Forward);
     assert_eq!(rig.called(), [0, 1, 0, 1]);
 }
+
+#[test]
+fn an_order_reaches_a_record_behind_outputs_and_one_that_failed_before_an_abort() {
+    let mut rig = Rig::with(Config::default(), "aa");
+    rig.end(0, Forward);
+    rig.end(1, RETRY);
+    assert_eq!(order(&mut rig, Order::Retry), [1]);
+    rig.acknowledge_all();
+    rig.grant(&[0]);
+    assert_eq!(rig.attempts(1), [1, 2, 2]);
+    assert_eq!(order(&mut rig, Order::DeadLetter), [1]);
+}

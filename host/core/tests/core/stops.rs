@@ -136,3 +136,11 @@ fn an_idle_pipeline_sleeps_through_its_commit_intervals_and_commits_what_comes_n
     rig.serve(MILLISECOND, |_| Forward);
     assert_eq!(rig.committed(), Some((2, vec![])));
 }
+
+#[test]
+fn a_shutdown_at_once_has_no_drain() {
+    let mut rig = Rig::with(Config::default(), "a");
+    assert!(!rig.core.is_shutting_down());
+    rig.tell(|core| core.shut_down_at_once());
+    assert!(rig.interrupted.len() == 1 && rig.core.has_shut_down());
+}

@@ -3,6 +3,7 @@
 use wasmill_core::Delivery::{Acknowledged, Failed, Refused};
 use wasmill_core::{CommitError, Config, Epoch, Guarantee, Offset, RunEnd};
 
+use crate::maps::{map, planted};
 use crate::rig::{Sent::*, Verdict::*, *};
 
 fn exactly_once() -> Config {
@@ -204,4 +205,25 @@ fn a_commit_that_is_owed_is_made_though_nothing_has_changed() {
     rig.tell(|core| core.owe_commit(Epoch(0)));
     rig.wait(MINUTE);
     assert_eq!(rig.core.counters().commits, commits + 1);
+}
+
+#[test]
+fn a_commit_that_is_under_way_is_not_aborted_by_the_loss_of_its_partition() {
+    let mut rig = Rig::with(exactly_once(), "a");
+    rig.broker.commits = Commits::Hang;
+    rig.finish(0);
+    rig.wait(SECOND);
+    rig.lose(&[0]);
+    rig.tell(|core| core.handle_commit(&[]));
+    assert_eq!(rig.transactions, [outputs([0])]);
+    assert_eq!(rig.core.counters().aborted_transactions, 0);
+}
+
+#[test]
+fn a_commit_keeps_the_last_record_of_an_inherited_map() {
+    let mut rig = planted(exactly_once(), 0, map(0, 2..100));
+    rig.grant(&[0]);
+    rig.finish(1);
+    rig.wait(SECOND);
+    assert_eq!(rig.committed(), Some((0, Vec::from_iter(1..100))));
 }
