@@ -3,6 +3,7 @@
 mod cargo;
 mod dist;
 mod files;
+mod fuzz;
 mod guests;
 mod licences;
 mod test;
@@ -33,6 +34,8 @@ Usage: cargo xtask COMMAND
   sim [--seeds N]           run the core under simulated faults, on a million seeds or on N
   sim --seed S              print the trace of one seed
   registry                  run pipelines with schemas against Apicurio Registry
+  fuzz [--seconds N] [NAME...]
+                            fuzz every parser, or the named ones, for a minute each or N seconds
   chaos [ARG...]            run pipelines while brokers and members are killed and frozen
   soak [ARG...]             run a fleet under faults for 30 minutes, and look for leaks";
 
@@ -76,6 +79,7 @@ fn dispatch(args: &[&str]) -> Result<()> {
         ["languages", args @ ..] => build_and_run("conformance", Profile::Dev, args)?,
         ["sim", args @ ..] => simulate(args)?,
         ["registry"] => test::against_apicurio()?,
+        ["fuzz", args @ ..] => fuzz::run_command(args)?,
         ["chaos", args @ ..] => build_and_run("chaos", Profile::Dev, args)?,
         ["soak", args @ ..] => {
             build_and_run("conformance", Profile::Dev, &["build"])?;

@@ -8,7 +8,7 @@ use wasmill_cluster::tools::{output, run};
 use wasmill_cluster::{OLDEST_KAFKA_VERSION, classpath, classpath_of, programs, shared};
 
 use crate::cargo::{self, Profile, cargo, root};
-use crate::{dist, guests, licences, wasm_target};
+use crate::{dist, fuzz, guests, licences, wasm_target};
 
 type Step = (&'static str, fn() -> Result<()>);
 
@@ -93,7 +93,10 @@ fn tools() -> Result<()> {
 }
 
 fn format() -> Result<()> {
-    for workspace in guests::workspaces().into_iter().chain([root().into()]) {
+    for workspace in guests::workspaces()
+        .into_iter()
+        .chain([fuzz::workspace(), root().into()])
+    {
         run(cargo()
             .current_dir(workspace)
             .args(["fmt", "--all", "--check"]))?;
@@ -103,6 +106,7 @@ fn format() -> Result<()> {
 
 fn clippy() -> Result<()> {
     guests::clippy()?;
+    fuzz::clippy()?;
     run(cargo().args([
         "clippy",
         "--workspace",
