@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::thread;
 
 use rustls::pki_types::PrivatePkcs8KeyDer;
-use rustls::{ServerConfig, ServerConnection, StreamOwned};
+use rustls::server::WebPkiClientVerifier;
+use rustls::{RootCertStore, ServerConfig, ServerConnection, StreamOwned};
 
 use crate::DEADLINE;
 
@@ -62,16 +63,16 @@ pub fn http_get(address: &str, path: &str, headers: &[(&str, &str)]) -> io::Resu
 }
 
 /// Answers each request with a status and JSON, or hangs up, for as long as `state` lives. Returns
-/// its URL and, with `tls`, the PEM of a certificate that it has signed itself.
+/// its URL and, with `tls`, its certificate.
 pub fn serve<S: Send + Sync + 'static>(
     state: &Arc<S>,
-    tls: bool,
+    tls: Option<Tls>,
     answer: fn(&S, &Request) -> Option<(u16, String)>,
 ) -> (String, Option<String>) {
     let door = TcpListener::bind("127.0.0.1:0").unwrap();
-    let scheme = if tls { "https" } else { "http" };
+    let scheme = if tls.is_some() { "https" } else { "http" };
     let url = format!("{scheme}://{}", door.local_addr().unwrap());
-    let (tls, certificate) = tls.then(self_signed).unzip();
+    let (tls, certificate) = tls.unzip();
     let weak = Arc::downgrade(state);
     thread::spawn(move || {
         for stream in door.incoming().flatten() {
@@ -87,17 +88,29 @@ pub fn serve<S: Send + Sync + 'static>(
     (url, certificate)
 }
 
-fn self_signed() -> (Arc<ServerConfig>, String) {
+/// A server's settings, and its certificate as PEM.
+pub type Tls = (Arc<ServerConfig>, String);
+
+/// If `is_mutual`, a client must show the same certificate, so the PEM has its key too.
+pub fn self_signed(is_mutual: bool) -> Tls {
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
     let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
     #[allow(deprecated, reason = "wasmill uses ring too")]
-    let provider = rustls::crypto::ring::default_provider();
-    let tls = ServerConfig::builder_with_provider(provider.into())
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let (mut clients, mut pem) = (WebPkiClientVerifier::no_client_auth(), made.cert.pem());
+    if is_mutual {
+        let mut roots = RootCertStore::empty();
+        roots.add(made.cert.der().clone()).unwrap();
+        let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
+        clients = verifier.build().unwrap();
+        pem += &made.signing_key.serialize_pem();
+    }
+    let tls = ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .unwrap()
-        .with_no_client_auth()
+        .with_client_cert_verifier(clients)
         .with_single_cert(vec![made.cert.der().clone()], key.into());
-    (tls.unwrap().into(), made.cert.pem())
+    (tls.unwrap().into(), pem)
 }
 
 fn converse(

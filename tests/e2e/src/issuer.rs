@@ -48,7 +48,8 @@ impl Issuer {
             life_seconds,
             ..State::default()
         });
-        let (url, certificate) = http::serve(&state, tls, State::answer);
+        let (url, certificate) =
+            http::serve(&state, tls.then(|| http::self_signed(false)), State::answer);
         Self {
             url,
             certificate,

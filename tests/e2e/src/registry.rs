@@ -11,7 +11,7 @@ use crate::http::{self, Request};
 
 pub struct Registry {
     pub url: String,
-    /// PEM, with its key, if it serves TLS.
+    /// PEM, if it serves TLS. With its key, if that is mutual.
     pub certificate: Option<String>,
     state: Arc<Mutex<State>>,
 }
@@ -44,33 +44,15 @@ pub fn framed(id: u32, data: &[u8]) -> Vec<u8> {
 
 impl Registry {
     pub fn start() -> Self {
-        Self::serve(false)
+        Self::serve(None)
     }
 
     /// With a certificate that it has signed itself. If `is_mutual`, a client must show the same.
     pub fn start_tls(is_mutual: bool) -> Self {
-        let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
-        let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
-        #[allow(deprecated, reason = "wasmill uses ring too")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let mut roots = RootCertStore::empty();
-        roots.add(made.cert.der().clone()).unwrap();
-        let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
-        let clients = if is_mutual {
-            clients
-        } else {
-            clients.allow_unauthenticated()
-        };
-        let tls = ServerConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_client_cert_verifier(clients.build().unwrap())
-            .with_single_cert(vec![made.cert.der().clone()], key.into());
-        let pem = made.cert.pem() + &made.signing_key.serialize_pem();
-        Self::serve("https", Some(tls.unwrap().into()), Some(pem))
+        Self::serve(Some(http::self_signed(is_mutual)))
     }
 
-    fn serve(tls: bool) -> Self {
+    fn serve(tls: Option<http::Tls>) -> Self {
         let state = Arc::default();
         let (url, certificate) = http::serve(&state, tls, converse);
         Self {
