@@ -105,6 +105,10 @@ fn a_stored_manifest_can_name_no_registry_and_no_file_of_the_hosts() {
             .replace("[kafka]", &format!("[kafka]\n{lines}"))
             .into();
         fleet.control(&tenant).send_to(0, [forged(version, number)]);
-        host.wait_until(refusal, || pipeline.on(&host).to_string().contains(refusal));
+        let mark = host.wait_for("the version to be marked", || {
+            let mut marks = host.logs("version marked bad").into_iter();
+            marks.find(|mark| mark["version"] == number)
+        });
+        assert_says(&mark["reason"].to_string(), &[refusal]);
     }
 }
