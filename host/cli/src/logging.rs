@@ -11,7 +11,7 @@ use wasmill_fleet::Logs;
 
 use crate::progress::Progress;
 
-/// Libraries that log as errors what they also return, or what a closing client no longer minds.
+/// Libraries that log as errors what wasmill reports in its own words.
 const MUTED: [&str; 2] = ["rdkafka::client", "rustls_platform_verifier"];
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]

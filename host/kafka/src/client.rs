@@ -7,7 +7,7 @@ use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, KafkaResult};
 
-use crate::ffi::{self, Client, Handle};
+use crate::ffi::{self, Client, Handle, Quiet};
 use crate::login::{self, Issuer};
 
 /// All that one client is made from.
@@ -67,11 +67,13 @@ pub fn consumer_client(config: &Config) -> Result<Client> {
     let mut config = config.clone();
     // It is meant for producers, and a consumer refuses one above its `fetch.max.bytes`.
     config.remove("message.max.bytes");
-    config.open(ClientConfig::create).map(Client::Consumer)
+    let client = config.open(|config| config.create_with_context(Quiet))?;
+    Ok(Client::Consumer(client))
 }
 
 pub fn producer_client(config: &Config) -> Result<Client> {
-    config.open(ClientConfig::create).map(Client::Producer)
+    let client = config.open(|config| config.create_with_context(Quiet))?;
+    Ok(Client::Producer(client))
 }
 
 pub fn transactional_client(config: &Config) -> Result<Client> {

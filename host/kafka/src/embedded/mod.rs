@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use rdkafka::ClientConfig;
 use rdkafka::mocking::MockCluster;
-use rdkafka::producer::{BaseProducer, DefaultProducerContext, Producer as _};
+use rdkafka::producer::{BaseProducer, Producer as _};
 use rdkafka::types::RDKafkaApiKey as Api;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
@@ -19,7 +19,7 @@ use wasmill_core::{Partition, Ticket};
 use wasmill_record::{Output, Record, RecordBuilder};
 
 use crate::client::consumer_client;
-use crate::ffi::{Client, List, Queue};
+use crate::ffi::{Client, List, Queue, Quiet};
 use crate::{Producer, Report, Settings};
 
 /// The last versions before tagged fields. The mock offers later ones, which librdkafka never
@@ -34,7 +34,7 @@ const GROUP_VERSIONS: [(Api, i16); 4] = [
 pub struct EmbeddedBroker {
     relay: JoinSet<()>,
     /// The client that the mock belongs to, and which does nothing else.
-    owner: Arc<BaseProducer>,
+    owner: Arc<BaseProducer<Quiet>>,
     partitions: Vec<Partition>,
 }
 
@@ -43,7 +43,7 @@ impl EmbeddedBroker {
     pub fn start() -> Result<Self> {
         let owner = ClientConfig::new()
             .set("test.mock.num.brokers", "1")
-            .create();
+            .create_with_context(Quiet);
         Ok(Self {
             relay: JoinSet::new(),
             owner: Arc::new(owner.context("cannot start the embedded broker")?),
@@ -66,7 +66,7 @@ impl EmbeddedBroker {
         Ok(address)
     }
 
-    fn cluster(&self) -> MockCluster<'_, DefaultProducerContext> {
+    fn cluster(&self) -> MockCluster<'_, Quiet> {
         let cluster = self.owner.client().mock_cluster();
         cluster.expect("the owner was made with a mock cluster")
     }

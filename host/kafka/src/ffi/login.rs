@@ -13,6 +13,8 @@ use rdkafka::producer::{BaseProducer, Producer as _, ProducerContext, ThreadedPr
 use rdkafka::types::RDKafkaType;
 use rdkafka::{ClientConfig, ClientContext};
 
+use super::Quiet;
+
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Any kind of client.
@@ -31,14 +33,14 @@ unsafe impl<C: ClientContext> Handle for Client<C> {
 }
 
 // SAFETY: it owns its client.
-unsafe impl Handle for BaseConsumer {
+unsafe impl Handle for BaseConsumer<Quiet> {
     fn raw(&self) -> *mut sys::rd_kafka_t {
         self.client().native_ptr()
     }
 }
 
 // SAFETY: it owns its client.
-unsafe impl Handle for BaseProducer {
+unsafe impl Handle for BaseProducer<Quiet> {
     fn raw(&self) -> *mut sys::rd_kafka_t {
         self.client().native_ptr()
     }

@@ -11,6 +11,7 @@ mod login;
 mod mock;
 mod produce;
 mod queue;
+mod quiet;
 mod simple;
 mod transact;
 
@@ -29,14 +30,15 @@ pub use list::{Entry, List};
 pub use login::{Handle, certificate_fault, set_token, set_token_failure};
 pub use produce::Topic;
 pub use queue::{Event, Queue};
+pub use quiet::Quiet;
 pub use simple::Reading;
 pub use transact::{Generation, transactional};
 
 /// A client. Whatever points into one holds a clone, so the client is destroyed last.
 #[derive(Clone)]
 pub enum Client {
-    Consumer(Arc<BaseConsumer>),
-    Producer(Arc<BaseProducer>),
+    Consumer(Arc<BaseConsumer<Quiet>>),
+    Producer(Arc<BaseProducer<Quiet>>),
     Transactional(Arc<rdkafka::client::Client<transact::Strays>>),
 }
 
@@ -49,7 +51,7 @@ impl Client {
         }
     }
 
-    pub fn as_consumer(&self) -> &BaseConsumer {
+    pub fn as_consumer(&self) -> &BaseConsumer<Quiet> {
         match self {
             Self::Consumer(consumer) => consumer,
             _ => panic!("a producer was used as a consumer"),

@@ -41,6 +41,8 @@ const SIGNS: [(&str, Cause); 13] = [
 fn cause(trouble: &str, settings: &Settings) -> Option<Cause> {
     let hung_up_in = |state| trouble.contains("Disconnected") && trouble.contains(state);
     match SIGNS.iter().find(|(sign, _)| trouble.contains(sign)) {
+        // The connection ended in the midst of a login.
+        Some((_, Cause::Credentials | Cause::Mechanism)) if trouble.contains("Local: ") => None,
         Some((_, cause)) => Some(*cause),
         None if !uses(settings, "ssl") && hung_up_in("state APIVERSION_QUERY") => {
             Some(Cause::TlsThere)

@@ -1,7 +1,10 @@
 //! The oldest release of Kafka that the docs claim. Every other test runs on the newest.
 
+use std::time::Duration;
+
+use rdkafka::consumer::{BaseConsumer, Consumer};
 use wasmill_cluster::{KAFKA_VERSION, OLDEST_KAFKA_VERSION};
-use wasmill_e2e::{Cluster, Fleet, Kafka, Pipeline, miscounts, numbered, obeying};
+use wasmill_e2e::{Cluster, Fleet, Kafka, Pipeline, miscounts, numbered, obeying, wait_until};
 
 use crate::fleet::assert_flows;
 use crate::operating::attempt;
@@ -17,6 +20,16 @@ fn the_docs_name_the_releases_that_are_tested() {
 fn all_works_on_the_oldest_kafka_but_kip_848_which_says_so() {
     let options = Cluster::options().version(OLDEST_KAFKA_VERSION);
     let cluster = options.start().unwrap();
+    // This release answers before it has joined its cluster. A client that is then told of no
+    // controller does not ask again.
+    let client: BaseConsumer = Kafka::at(&cluster.bootstrap())
+        .client_config()
+        .create()
+        .unwrap();
+    wait_until("the broker to list itself", || {
+        let metadata = client.fetch_metadata(None, Duration::from_secs(1));
+        metadata.is_ok_and(|metadata| !metadata.brokers().is_empty())
+    });
     let kafka = Kafka::at(&cluster.bootstrap());
 
     let mut pipeline = Pipeline::on(&kafka, 4, &[]);
