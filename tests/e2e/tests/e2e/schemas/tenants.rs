@@ -36,7 +36,7 @@ fn files_travel_with_a_deploy_and_the_registry_is_the_operators() {
     assert!(fleet.reload(&host));
     pipeline.deploy();
     fs::remove_file(&file).unwrap();
-    drop(host);
+    host.stop();
     let host = fleet.serve();
     (pipeline.input).send([
         echo("a", sale(1, 1)),
