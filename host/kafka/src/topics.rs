@@ -17,7 +17,7 @@ use wasmill_record::Message;
 use crate::admin::TIMEOUT;
 use crate::closing::Detached;
 use crate::ffi::Code;
-use crate::{Cluster, Denied, Settings};
+use crate::{Cluster, Denied, Refusal, Settings};
 
 /// A batch's header and a record's framing, at their longest.
 const FRAMING: usize = 61 + 36;
@@ -209,6 +209,13 @@ impl TopicAdmin {
                 Some(Err((_, Code::TopicAuthorizationFailed))) => {
                     bail!(Denied::Create(name.into()))
                 }
+                Some(Err((
+                    _,
+                    code @ (Code::PolicyViolation
+                    | Code::InvalidConfig
+                    | Code::InvalidPartitions
+                    | Code::InvalidTopic),
+                ))) => bail!(Refusal(format!("{}: {code}", failure()))),
                 Some(Err((_, code))) if code != Code::TopicAlreadyExists => {
                     bail!("{}: {code}", failure())
                 }

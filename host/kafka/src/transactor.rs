@@ -14,7 +14,7 @@ use wasmill_core::{Commit, CommitError, Partition};
 
 use crate::consumer::commit_error;
 use crate::ffi::{Client, Code, Error, Generation, List};
-use crate::{Denied, Report};
+use crate::{Denied, Refusal, Report};
 
 /// How long the thread may take to notice that it is no longer needed.
 const INIT_SLICE: Duration = Duration::from_secs(2);
@@ -212,10 +212,12 @@ pub fn check_fatal(fatal: &Error) -> Result<()> {
             bail!("the broker does not allow idempotent writes: {fatal}")
         }
         Code::TransactionalIdAuthorizationFailed => bail!(Denied::Transactions),
-        Code::InvalidTransactionTimeout => bail!(
+        Code::InvalidTransactionTimeout => bail!(Refusal(format!(
             "the broker refuses the transaction timeout: {fatal}. Lower \"transaction.timeout.ms\" under [kafka]"
-        ),
-        Code::UnsupportedFeature => bail!("the broker is too old for this guarantee: {fatal}"),
+        ))),
+        Code::UnsupportedFeature => bail!(Refusal(format!(
+            "the broker is too old for this guarantee: {fatal}"
+        ))),
         _ => Ok(()),
     }
 }

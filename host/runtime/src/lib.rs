@@ -42,6 +42,7 @@ pub use status::{
     Stall, State, StateStatus, Status, Totals,
 };
 pub use traces::Traces;
+pub use wasmill_kafka::Refusal;
 pub use wasmill_sandbox::{
     Capability, EngineConfig, Handler, Quota, Settings, Tenant, Usage, wasmtime,
 };

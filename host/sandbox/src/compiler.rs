@@ -6,7 +6,7 @@
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::num::NonZeroUsize;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitCode, ExitStatus, Stdio};
 use std::thread;
@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::machine;
+use crate::{HostFailure, machine};
 
 /// On a busy core this gives the child about a tenth.
 const NICENESS: i32 = 10;
@@ -73,7 +73,12 @@ impl ChildCompiler {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
-            .with_context(|| format!("cannot start the compiler {}", self.program.display()))?;
+            .with_context(|| {
+                HostFailure(format!(
+                    "cannot start the compiler {}",
+                    self.program.display()
+                ))
+            })?;
         let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let (Some(mut stdin), Some(mut stdout), Some(mut stderr)) = pipes else {
             unreachable!("all three are piped");
@@ -100,6 +105,10 @@ impl ChildCompiler {
         match status.code() {
             Some(0) => Ok(code),
             Some(1) => bail!("{}", error.trim()),
+            // As by a system that is short of memory. The limits have errors of their own.
+            None if status.signal() == Some(rustix::process::Signal::KILL.as_raw()) => {
+                bail!(HostFailure(format!("the compiler was killed ({status})")))
+            }
             _ => bail!("the compiler crashed on it ({status}) {}", error.trim()),
         }
     }

@@ -90,7 +90,7 @@ impl From<types::Failure> for Failure {
     }
 }
 
-/// Ends a call for a reason that is not the guest's fault.
+/// Ends a call, or a handler's loading, for a reason that is not the guest's fault.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct HostFailure(pub(crate) String);

@@ -4,21 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Error, Result, ensure};
 use tokio::runtime::Handle;
 use tracing::info;
 use wasmill_core::{Partition, TopicId};
-use wasmill_kafka::{Admin, Settings, TopicAdmin, TopicShape};
+use wasmill_kafka::{Admin, Denied, Refusal, Settings, TopicAdmin, TopicShape};
 
 use crate::lock;
 
 /// An entry's head, a record's framing and a batch's header, with room to spare.
 const FRAMING: u64 = 256;
-
-/// A reason not to run that will not pass by itself.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Refusal(pub String);
 
 /// One topic for each input topic, with as many partitions. Its methods wait for the broker.
 pub struct Changelogs {
@@ -174,9 +169,13 @@ impl Changelogs {
         let created =
             self.with_admin(async |admin| admin.create(topic, partitions as i32, &settings).await)?;
         created.map_err(|error| {
-            Refusal(format!(
-                "the changelog is absent; create it with {partitions} partition(s) and cleanup.policy=compact: {error:#}"
-            ))
+            let is_final = error.is::<Denied>() || error.is::<Refusal>();
+            match is_final {
+                true => Error::new(Refusal(format!(
+                    "the changelog is absent; create it with {partitions} partition(s) and cleanup.policy=compact: {error:#}"
+                ))),
+                false => error,
+            }
         })?;
         info!(topic, "changelog created");
         Ok(())

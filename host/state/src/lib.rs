@@ -23,7 +23,7 @@ mod restore;
 mod shard;
 mod store;
 
-pub use changelog::{Changelogs, Refusal};
+pub use changelog::Changelogs;
 pub use folder::Folder;
 pub use format::{Entry, Origin, Unreadable};
 pub use look_up::look_up;

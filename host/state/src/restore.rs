@@ -14,7 +14,7 @@ use std::{mem, thread};
 use anyhow::{Context, Result, ensure};
 use tracing::{error, info, warn};
 use wasmill_core::{Epoch, Offset, Partition, TopicId};
-use wasmill_kafka::{Read, Reader};
+use wasmill_kafka::{Read, Reader, Refusal};
 use wasmill_record::now_ms;
 
 use crate::batch::Batch;
@@ -22,7 +22,7 @@ use crate::changelog::Layout;
 use crate::disk::{Checkpoint, Disk, Lease};
 use crate::shard::Shard;
 use crate::store::{Phase, Shared};
-use crate::{Entry, Event, Origin, Refusal, Standing, lock};
+use crate::{Entry, Event, Origin, Standing, lock};
 
 const RETRY: Duration = Duration::from_millis(500);
 const POLL: Duration = Duration::from_millis(100);

@@ -26,6 +26,7 @@ pub enum Api {
     Heartbeat = 12,
     LeaveGroup = 13,
     SyncGroup = 14,
+    CreateTopics = 19,
     DeleteRecords = 21,
     AddOffsetsToTxn = 25,
     EndTxn = 26,

@@ -50,6 +50,8 @@ pub struct Supervisor {
     retry_at: Option<Instant>,
     backoff: Duration,
     running: Option<Running>,
+    /// What was stopped for the aim, until that has started: its trial is against this.
+    replaced: Option<Loaded>,
     silences: u32,
     /// The last version that has worked on this host.
     worked: Option<Arc<Version>>,
@@ -74,6 +76,7 @@ impl Supervisor {
             retry_at: None,
             backoff: FIRST_RETRY,
             running: None,
+            replaced: None,
             silences: 0,
             worked: None,
             verdict: None,
@@ -120,7 +123,7 @@ impl Supervisor {
     async fn obey(&mut self, wish: &Wish) {
         let Aim { version, terms } = &wish.aim;
         if self.aim.as_ref() != Some(&wish.aim) {
-            self.aim = Some(wish.aim.clone());
+            (self.aim, self.replaced) = (Some(wish.aim.clone()), None);
             self.job = JoinSet::new();
             (self.retry_at, self.backoff) = (Some(Instant::now()), FIRST_RETRY);
             self.view.standing.failure = None;
@@ -173,7 +176,7 @@ impl Supervisor {
             Ok(Step::Started(running, backlog)) => {
                 info!(version = running.version().number, "version started");
                 self.view.standing.backlog = backlog;
-                (self.running, self.silences) = (Some(*running), 0);
+                (self.running, self.replaced, self.silences) = (Some(*running), None, 0);
             }
             Err(setback) => self.fail(setback, wish).await,
         }
@@ -187,12 +190,13 @@ impl Supervisor {
                 Err(error) => self.fail(Setback::Unfit(error), wish).await,
             };
         }
-        let replaced = self.stop().await;
+        self.replaced = self.stop().await.or(self.replaced.take());
+        let replaced = self.replaced.clone();
         let (workshop, committed) = (self.workshop.clone(), wish.committed.clone());
         let job = async move {
             let backlog = workshop.outlook(&next.plan, &committed).await?;
             let running = Running::start(&workshop, next, replaced).await;
-            let running = running.map_err(Setback::Unfit)?;
+            let running = running.map_err(Setback::of_start)?;
             Ok(Step::Started(Box::new(running), backlog))
         };
         self.job.spawn(job.in_current_span());
@@ -220,11 +224,7 @@ impl Supervisor {
         self.view.restarts += 1;
         self.stop().await;
         match was_the_aim {
-            // An ACL that is withdrawn says nothing against the version.
-            true if error.is::<wasmill_kafka::Denied>() => {
-                self.fail(Setback::Passing(error), wish).await
-            }
-            true => self.fail(Setback::Unfit(error), wish).await,
+            true => self.fail(Setback::of_end(error), wish).await,
             // Its successor is on its way.
             false => error!(reason = format!("{error:#}"), "pipeline failed"),
         }

@@ -9,8 +9,9 @@ use anyhow::{Context, Error, Result, anyhow, ensure};
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use tokio::sync::Semaphore;
+use wasmill_kafka::{Denied, Refusal};
 use wasmill_runtime::{Host, Manifest, Outlook, Pipeline, Until};
-use wasmill_sandbox::{Component, Grants, Handler, Settings, Tenant};
+use wasmill_sandbox::{Component, Grants, Handler, HostFailure, Settings, Tenant};
 
 use super::link::Link;
 use crate::chunks;
@@ -34,8 +35,34 @@ pub struct Plan {
 pub enum Setback {
     /// The version cannot run as it is.
     Unfit(Error),
-    /// The cluster did not answer, which says nothing of the version.
+    /// The cluster or this host has failed, which says nothing of the version.
     Passing(Error),
+}
+
+impl Setback {
+    /// Loading runs the version's own code, so what is not known to be the host's fault is its own.
+    fn of_loading(error: Error) -> Self {
+        match error.is::<HostFailure>() {
+            true => Self::Passing(error),
+            false => Self::Unfit(error),
+        }
+    }
+
+    /// A version that names what the login may not use is as unfit as one that lacks a grant.
+    pub fn of_start(error: Error) -> Self {
+        match error.is::<Denied>() {
+            true => Self::Unfit(error),
+            false => Self::of_end(error),
+        }
+    }
+
+    /// All manner of things can end a pipeline, so only what is known to be its own fault is.
+    pub fn of_end(error: Error) -> Self {
+        match error.is::<Refusal>() {
+            true => Self::Unfit(error),
+            false => Self::Passing(error),
+        }
+    }
 }
 
 /// What the pipelines of one tenant share on a host.
@@ -97,10 +124,10 @@ impl Workshop {
         let settings = Settings {
             tenant: Some(self.tenant.clone()),
             secrets: plan.secrets.clone(),
-            grants: confine(plan).map_err(Setback::Unfit)?,
+            grants: confine(plan)?,
             ..settings
         };
-        (Handler::new(component, settings).await).map_err(Setback::Unfit)
+        (Handler::new(component, settings).await).map_err(Setback::of_loading)
     }
 
     /// Checks that the pipeline could start. For a new group, returns the backlog.
@@ -148,7 +175,8 @@ impl Workshop {
         let bytes = chunks::download(&self.link.settings, &self.link.tenant, stored).await;
         let bytes = bytes.map_err(Setback::Passing)?.map_err(Setback::Unfit)?;
         let component = self.host.compile(&self.tenant, bytes).await;
-        let component = (component.context("cannot load the component")).map_err(Setback::Unfit)?;
+        let component =
+            (component.context("cannot load the component")).map_err(Setback::of_loading)?;
         (self.compiled()).insert(stored.digest.clone(), component.clone());
         Ok(component)
     }
@@ -160,16 +188,20 @@ impl Workshop {
 
 /// Opens each directory beneath the tenant's, where no symbolic link can lead out. The handler
 /// keeps the open directories, so a link that is put in the place of one later changes nothing.
-fn confine(plan: &Plan) -> Result<Grants> {
+fn confine(plan: &Plan) -> Result<Grants, Setback> {
     let mut grants = plan.manifest.allow.clone();
     let Some(root) = &plan.dir else {
         return Ok(grants);
     };
     let root = Dir::open_ambient_dir(root, ambient_authority())
-        .context("cannot open the tenant's directory")?;
+        .context("cannot open the tenant's directory")
+        .map_err(Setback::Passing)?;
     for (name, path) in std::mem::take(&mut grants.dirs) {
         let context = || format!("cannot open {path:?} within the tenant's directory");
-        let dir = root.open_dir(&path).with_context(context)?;
+        let dir = root
+            .open_dir(&path)
+            .with_context(context)
+            .map_err(Setback::Unfit)?;
         grants.add_open_dir(name, OwnedFd::from(dir));
     }
     Ok(grants)

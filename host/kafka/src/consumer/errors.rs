@@ -6,8 +6,8 @@ use anyhow::{Result, bail};
 use wasmill_core::{CommitError, Offset, Partition};
 
 use super::GroupEvent;
-use crate::Denied;
 use crate::ffi::{Client, Code, Entry, Error};
+use crate::{Denied, Refusal};
 
 pub const NO_KIP_848: &str =
     "the broker lacks KIP-848, which needs Kafka 4.0: remove \"group.protocol\" from [kafka]";
@@ -26,22 +26,24 @@ pub fn trouble(client: &Client, error: Error) -> Result<GroupEvent> {
     if let (Code::InconsistentGroupProtocol, _) | (Code::GroupIdNotFound, Some(_)) =
         (cause.code, &fatal)
     {
-        bail!(
+        bail!(Refusal(format!(
             "cannot join the consumer group: it has live members with another protocol or assignor, such as Kafka Streams'. Stop them all, and start again once the group is empty: one that does not leave as it stops is a member until its session times out. Or choose another [input] group ({cause})"
-        );
+        )));
     }
     if let Some(denied) = denial(cause, None) {
         return Ok(GroupEvent::Denied(denied));
     }
     match fatal {
         // A broker that knows KIP-848, and has it turned off.
-        Some(fatal) if fatal.code == Code::UnsupportedVersion => bail!("{NO_KIP_848} ({fatal})"),
+        Some(fatal) if fatal.code == Code::UnsupportedVersion => {
+            bail!(Refusal(format!("{NO_KIP_848} ({fatal})")))
+        }
         Some(fatal) => bail!("the consumer cannot go on: {fatal}"),
         None => {}
     }
     match error.code {
         Code::InvalidSessionTimeout => {
-            bail!("cannot join the consumer group: {error}")
+            bail!(Refusal(format!("cannot join the consumer group: {error}")))
         }
         // The client goes on with the next batch, and the skipped records would count as a gap.
         Code::BadMessage

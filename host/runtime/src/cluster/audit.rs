@@ -8,7 +8,7 @@ use serde::Serialize;
 use tokio::runtime::Handle;
 use tracing::{info, warn};
 use wasmill_core::{OnFailure, Partition};
-use wasmill_kafka::{Admin, Cluster, Rights, Settings, Subscription, TopicAdmin};
+use wasmill_kafka::{Admin, Cluster, Refusal, Rights, Settings, Subscription, TopicAdmin};
 
 use super::input_partitions;
 use crate::manifest::{Manifest, Start, Timestamps};
@@ -65,7 +65,7 @@ pub(crate) fn heed(findings: Vec<Finding>) -> Result<()> {
     }
     match errors.is_empty() {
         true => Ok(()),
-        false => bail!("{}", errors.join("\n")),
+        false => bail!(Refusal(errors.join("\n"))),
     }
 }
 

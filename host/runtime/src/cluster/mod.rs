@@ -12,8 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use wasmill_core::{Offset, Partition};
-use wasmill_kafka::{Admin, Cluster, Denied, Subscription};
-use wasmill_state::Refusal;
+use wasmill_kafka::{Admin, Cluster, Denied, Refusal, Subscription};
 
 use crate::manifest::{Manifest, Start};
 
@@ -38,7 +37,7 @@ pub fn check_topics(
             "the {role} topic `{topic}` does not exist, or this login may not see it: create it, or correct [{role}] topics"
         )));
     }
-    ensure!(absent.is_empty(), "{}", absent.join("\n"));
+    ensure!(absent.is_empty(), Refusal(absent.join("\n")));
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use tokio::task::spawn_blocking;
 use tracing::{info, warn};
 use wasmill_core::{DEPARTURE_DEADLINE, Log, OnFailure, Partition};
-use wasmill_kafka::{Admin, Cluster, Settings, Subscription, TopicAdmin};
+use wasmill_kafka::{Admin, Cluster, Refusal, Settings, Subscription, TopicAdmin};
 use wasmill_state::Changelogs;
 
 use super::admins::{Admins, SharedAdmins};
@@ -50,7 +50,8 @@ pub async fn check(
             "the group may move on before a drain ends: lower [processing] drain, or raise max.poll.interval.ms"
         );
     }
-    manifest.check_transaction_timeout(&settings)?;
+    (manifest.check_transaction_timeout(&settings))
+        .map_err(|error| Refusal(format!("{error:#}")))?;
     let admin = Arc::new(Admin::new(&settings, manifest.group())?);
     let cluster = Arc::new(blocking(&admin, Admin::cluster).await?);
     check_topics(manifest, &subscription, &cluster)?;

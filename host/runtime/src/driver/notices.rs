@@ -3,6 +3,7 @@
 use anyhow::anyhow;
 use tracing::{error, info, warn};
 use wasmill_core::{Fate, Notice, Partition};
+use wasmill_kafka::Refusal;
 
 use super::{Driver, Live};
 use crate::outputs::dead_letter::REFUSED;
@@ -51,9 +52,9 @@ impl Driver {
                     Fate::BlockedKey => "key blocked",
                     Fate::DeadLetterRefused => "key blocked, as its dead letter was refused",
                     Fate::PipelineStopped => {
-                        return self.fail(anyhow!(
+                        return self.fail(anyhow!(Refusal(format!(
                             "offset {offset} of {partition} failed after {attempts} attempt(s), and [retry] on-failure is \"stop\": {cause}: {message}"
-                        ));
+                        ))));
                     }
                 };
                 // Other failures were noted as their calls ended.

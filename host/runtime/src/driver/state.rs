@@ -2,7 +2,8 @@
 
 use anyhow::{Result, anyhow};
 use wasmill_core::{Commit, Epoch, Partition, TopicId};
-use wasmill_state::{Event, Refusal, Standing, Store};
+use wasmill_kafka::Refusal;
+use wasmill_state::{Event, Standing, Store};
 
 use super::{Driver, Input};
 use crate::{Reason, StateStatus, Status};

@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use opentelemetry_sdk::trace::SdkTracer;
 use tokio::sync::{oneshot, watch};
+use wasmill_kafka::Refusal;
 use wasmill_sandbox::Handler;
 
 use crate::cluster::preflight::Checked;
@@ -36,6 +37,7 @@ struct Ended {
     status: Option<Status>,
     /// With its causes, as anyhow's errors cannot be cloned.
     error: Option<String>,
+    is_refusal: bool,
 }
 
 impl Pipeline {
@@ -67,8 +69,13 @@ impl Pipeline {
                     }
                     Err(error) => (None, Err(error)),
                 };
+                let is_refusal = result.as_ref().is_err_and(|error| error.is::<Refusal>());
                 let error = result.err().map(|error| format!("{error:#}"));
-                end.send_replace(Some(Ended { status, error }));
+                end.send_replace(Some(Ended {
+                    status,
+                    error,
+                    is_refusal,
+                }));
             });
         let thread = thread.context("cannot start the pipeline's thread")?;
         let inbox = Inbox::new(sender, thread.thread().clone());
@@ -181,10 +188,15 @@ impl Pipeline {
         }
     }
 
-    /// Waits for the pipeline's end. An error is why it could not go on.
+    /// Waits for the pipeline's end. An error is why it could not go on: a [`Refusal`] if that lies
+    /// with the pipeline itself.
     pub async fn wait(&self) -> Result<()> {
-        let error = self.after_end(|ended| ended.error.clone()).await?;
-        error.map_or(Ok(()), |error| Err(anyhow!(error)))
+        let ended = self.after_end(|ended| (ended.error.clone(), ended.is_refusal));
+        match ended.await? {
+            (None, _) => Ok(()),
+            (Some(error), true) => Err(Refusal(error).into()),
+            (Some(error), false) => Err(anyhow!(error)),
+        }
     }
 
     async fn after_end<T>(&self, read: impl FnOnce(&Ended) -> T) -> Result<T> {

@@ -19,7 +19,7 @@ use rustls::{ClientConfig, RootCertStore};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody};
 
 use super::Origin;
-use crate::{Grants, Settings};
+use crate::{Grants, HostFailure, Settings};
 
 /// Under the minute after which load balancers commonly drop an idle connection unannounced.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -61,7 +61,9 @@ impl Transport {
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let tls = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots(&settings.grants)?)
+            .with_root_certificates(
+                roots(&settings.grants).map_err(|error| HostFailure(format!("{error:#}")))?,
+            )
             .with_no_client_auth();
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);

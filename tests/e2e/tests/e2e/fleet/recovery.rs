@@ -1,8 +1,10 @@
 //! Pipelines that fail, commits that expire, and brokers that go away.
 
-use wasmill_e2e::{Deployed, Fault, Fleet, Proxy, Run, StoredCommit, numbered, obeying};
+use wasmill_e2e::{
+    Api, Deployed, Fault, Fleet, Proxy, Run, StoredCommit, now_ms, numbered, obeying,
+};
 
-use super::{assert_flows, one_host, stored};
+use super::{assert_flows, one_host, states, stored};
 
 fn await_failure(pipeline: &Deployed, host: &Run, cause: &str) {
     host.wait_until(&format!("a failure that says {cause:?}"), || {
@@ -145,4 +147,31 @@ fn with_the_broker_cut_off_a_removed_tenant_and_then_the_host_still_end() {
     let exit = host.stop();
     assert_eq!(exit.logs("version stopped").len(), 2);
     assert!(!exit.stderr.contains("left behind"));
+}
+
+#[test]
+fn a_broker_that_fails_as_a_version_starts_costs_it_neither_its_name_nor_its_trial() {
+    let mut fleet = Fleet::new();
+    let (tenant, proxy) = (fleet.add_tenant(), Proxy::to(&fleet.kafka));
+    fleet.grant(&tenant, "kafka.bootstrap.servers", proxy.bootstrap());
+    let (mut pipeline, host) = (fleet.pipeline(&tenant, "p", 1), fleet.serve());
+    pipeline.deploy();
+
+    // Only the start itself creates a topic, so the old version has been stopped by then.
+    proxy.fail(Api::CreateTopics, Fault::Disconnect);
+    let letters = fleet.kafka.topic(&format!("{}.letters", pipeline.name));
+    pipeline
+        .set("output.dead-letters", &*letters.name)
+        .set("config.fail-until", (now_ms() + 3_600_000).to_string());
+    let failure = pipeline.attempt("deploy");
+    failure.assert_error(&["cannot create the topic"]);
+    proxy.heal();
+    assert!(host.logs("version marked bad").is_empty());
+    host.wait_until("the new version", || pipeline.on(&host)["version"] == 2);
+
+    pipeline.input.send(numbered(0..100, 50));
+    host.wait_until("the held records", || pipeline.caught_up());
+    assert_eq!(states(&pipeline.ask("history")), ["current", "bad"]);
+    assert_eq!(pipeline.output.written(), 100);
+    letters.delete();
 }
