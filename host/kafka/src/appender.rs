@@ -4,20 +4,19 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rdkafka::error::KafkaError;
-use rdkafka::producer::{BaseRecord, DeliveryResult, ProducerContext, ThreadedProducer};
+use rdkafka::producer::{BaseRecord, DeliveryResult, Producer, ProducerContext, ThreadedProducer};
 use rdkafka::{ClientContext, Message};
 use tokio::sync::oneshot;
 use wasmill_core::{Offset, Partition};
 
 use crate::Settings;
 use crate::closing::Detached;
+use crate::producer::hasten;
 
-const PROPERTIES: [(&str, &str); 8] = [
+const PROPERTIES: [(&str, &str); 7] = [
     ("acks", "all"),
     ("compression.type", "zstd"),
-    // A short-lived client would wait half a second for its producer id. One request at a time
-    // keeps the order as well, though a retry can store a record twice.
-    ("enable.idempotence", "false"),
+    // It keeps the order even without idempotence.
     ("max.in.flight", "1"),
     ("linger.ms", "0"),
     // The broker judges a record's size, compressed.
@@ -30,8 +29,23 @@ const PROPERTIES: [(&str, &str); 8] = [
 pub struct Appender(Detached<Arc<ThreadedProducer<Replies>>>);
 
 impl Appender {
+    /// A retry can store a record twice, so this is for those that can bear it.
     pub fn new(settings: &Settings) -> Result<Self> {
+        Self::open(settings, false)
+    }
+
+    /// One that stores each record once. It must first get a producer id, for which the login
+    /// needs Write on `topic`.
+    pub fn idempotent(settings: &Settings, topic: &str) -> Result<Self> {
+        let appender = Self::open(settings, true)?;
+        let (producer, topic) = (Arc::clone(&appender.0), topic.to_owned());
+        hasten(move |wait| producer.client().fetch_metadata(Some(&topic), wait).is_ok());
+        Ok(appender)
+    }
+
+    fn open(settings: &Settings, is_idempotent: bool) -> Result<Self> {
         let mut config = settings.plain();
+        config.set("enable.idempotence", is_idempotent.to_string());
         for (name, value) in PROPERTIES {
             config.set(name, value);
         }

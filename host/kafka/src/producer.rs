@@ -306,8 +306,13 @@ impl Line {
     ) -> Result<Self> {
         let client = match transaction_timeout {
             Some(_) => transactional_client(config)?,
-            None => producer_client(config).inspect(|client| hasten(client, topics))?,
+            None => producer_client(config)?,
         };
+        if let (None, Client::Producer(producer), Some(topic)) =
+            (transaction_timeout, client.clone(), topics.first().cloned())
+        {
+            hasten(move |wait| producer.client().fetch_metadata(Some(&topic), wait).is_ok());
+        }
         Ok(Self {
             topics: topics
                 .iter()
@@ -336,19 +341,9 @@ impl Line {
 
 /// librdkafka asks for its producer id half a second after it starts, and writes nothing until then,
 /// unless metadata arrives while a broker is connected. The first answer comes too early for that.
-fn hasten(client: &Client, topics: &[String]) {
-    let (Client::Producer(producer), Some(topic)) = (client.clone(), topics.first().cloned())
-    else {
-        return;
-    };
-    let ask = move || {
-        producer
-            .client()
-            .fetch_metadata(Some(&topic), HASTE)
-            .is_ok()
-    };
+pub(crate) fn hasten(ask_metadata: impl Fn(Duration) -> bool + Send + 'static) {
     // A failure costs only that half second.
-    _ = std::thread::Builder::new().spawn(move || ask() && ask());
+    _ = std::thread::Builder::new().spawn(move || ask_metadata(HASTE) && ask_metadata(HASTE));
 }
 
 fn undelivered(topic: String, error: Error, each: &mut impl FnMut(Report)) -> Undelivered {

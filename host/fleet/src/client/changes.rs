@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use wasmill_core::Offset;
+use wasmill_kafka::Appender;
 
 use super::outcome::{Goal, Receipt};
 use crate::records::{self, Control, HEARTBEAT, Paused, Release, Version};
@@ -154,7 +155,10 @@ impl Client {
         if let Some(value) = &value {
             Control::decode(key.as_bytes(), value).context("hosts would refuse the record")?;
         }
-        let appended = (self.appender).append(&self.tenant.control(), &key, value.as_deref());
+        // Only a key's last record counts, so a second copy would put it behind a rival's.
+        let control = self.tenant.control();
+        let appender = Appender::idempotent(&self.settings, &control.topic)?;
+        let appended = appender.append(&control, &key, value.as_deref());
         let offset = appended.offset().await?;
         self.read_through(offset).await?;
         Ok(offset)

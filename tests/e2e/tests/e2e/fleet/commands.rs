@@ -3,9 +3,9 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use wasmill_e2e::{Fleet, Record, Run, numbered, wait_until};
+use wasmill_e2e::{Api, Fault, Fleet, Proxy, Record, Run, numbered, wait_until};
 
-use super::{assert_flows, one_host, probe, states, stored, use_variant};
+use super::{assert_flows, forged, one_host, probe, states, stored, use_variant, version_records};
 
 #[test]
 fn a_pipeline_is_deployed_swapped_rolled_back_paused_and_deleted() {
@@ -259,4 +259,29 @@ fn metrics_of_many_pipelines_come_in_one_family_each() {
         let seen = format!(r#"wasmill_handler_seen_total{{pipeline="{tenant}.p"}}"#);
         assert_eq!(host.metric(&seen), 2);
     }
+}
+
+#[test]
+fn the_first_of_two_deploys_wins_though_it_is_sent_again_after_the_other() {
+    let (fleet, mut pipeline, _host) = one_host(1);
+    let (tenant, proxy) = (pipeline.tenant.clone(), Proxy::to(&fleet.kafka));
+    pipeline.deploy();
+    let rival = forged(version_records(&fleet, &tenant).remove(0), 2);
+
+    // The component is stored already, so the version is all that is written.
+    proxy.fail_once(Api::Produce, Fault::SwallowReply);
+    pipeline.set("config.first", true);
+    let first = Run::start(
+        pipeline
+            .client("deploy")
+            .args(["--brokers", &proxy.bootstrap()]),
+    );
+    first.wait_until("its version", || {
+        version_records(&fleet, &tenant).len() == 2
+    });
+    fleet.control(&tenant).send_to(0, [rival]);
+    proxy.disconnect();
+    first.wait().assert_success();
+    assert_eq!(proxy.seen(Api::Produce), 2);
+    assert_eq!(version_records(&fleet, &tenant)[2]["id"], "forged");
 }
