@@ -59,7 +59,7 @@ impl Folder {
                 && let Ok(Some(_lock)) = try_lock(&path)
                 && let Err(error) = fs::remove_dir_all(&path)
             {
-                warn!(path = %path.display(), %error, "cannot remove a deleted pipeline's state cache");
+                warn!(path = %path.display(), %error, "cannot remove a state cache that is no longer needed");
             }
         }
     }

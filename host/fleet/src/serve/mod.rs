@@ -11,16 +11,16 @@ mod sweep;
 mod view;
 mod workshop;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::Result;
 use tokio::sync::watch;
-use tokio::task::JoinHandle;
+use tokio::task::{JoinHandle, spawn_blocking};
 use tracing::{Instrument, info_span};
 use wasmill_kafka::{Settings, check_name};
-use wasmill_runtime::Host;
 use wasmill_runtime::manifest::Properties;
+use wasmill_runtime::{Host, remove_cached_state};
 
 use crate::config::Terms;
 use crate::{HostConfig, TenantName};
@@ -76,6 +76,7 @@ impl Server {
         let settings = Settings::new(config.kafka.0.clone())?;
         let same_login = std::mem::replace(&mut self.kafka, config.kafka) == self.kafka;
         (self.terms).retain(|tenant, _| same_login && config.tenants.contains_key(tenant));
+        self.clear_disk(config.tenants.keys().cloned().collect());
         for (tenant, terms) in config.tenants {
             match self.terms.get(&tenant) {
                 Some(sender) if *sender.borrow() == terms => {}
@@ -91,6 +92,25 @@ impl Server {
         self.terms.clear();
         for service in self.services.into_values() {
             _ = service.await;
+        }
+    }
+
+    /// Removes the cached state of all other tenants: of those that are leaving, once they have.
+    fn clear_disk(&mut self, served: BTreeSet<TenantName>) {
+        let prefixes: Vec<_> = served.iter().map(|tenant| tenant.qualify("")).collect();
+        spawn_blocking(move || {
+            remove_cached_state(|name| !prefixes.iter().any(|own| name.starts_with(own.as_str())));
+        });
+        for (tenant, mut service) in std::mem::take(&mut self.services) {
+            if !served.contains(&tenant) {
+                let (leaving, prefix) = (service, tenant.qualify(""));
+                service = tokio::spawn(async move {
+                    _ = leaving.await;
+                    let clear = move || remove_cached_state(|name| name.starts_with(&prefix));
+                    _ = spawn_blocking(clear).await;
+                });
+            }
+            self.services.insert(tenant, service);
         }
     }
 

@@ -175,6 +175,9 @@ impl Supervisor {
             Ok(Step::Loaded(next)) => self.switch(*next, wish).await,
             Ok(Step::Started(running, backlog)) => {
                 info!(version = running.version().number, "version started");
+                if !running.current.plan.manifest.allow.state {
+                    (self.workshop).remove_cached_state(&running.version().pipeline);
+                }
                 self.view.standing.backlog = backlog;
                 (self.running, self.replaced, self.silences) = (Some(*running), None, 0);
             }
@@ -237,6 +240,9 @@ impl Supervisor {
         // The version is as it was, so the terms have changed, and it may not go on under the old.
         if (self.running.as_ref()).is_some_and(|running| running.version() == version) {
             self.stop().await;
+        }
+        if !wish.aim.terms.grants.state {
+            self.workshop.remove_cached_state(&version.pipeline);
         }
         let worked = self.worked.as_ref().map(|version| version.number);
         let has_fallback = (worked.or(wish.worked)).is_some_and(|older| older < version.number);

@@ -9,8 +9,9 @@ use anyhow::{Context, Error, Result, anyhow, ensure};
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use tokio::sync::Semaphore;
+use tokio::task::spawn_blocking;
 use wasmill_kafka::{Denied, Refusal};
-use wasmill_runtime::{Host, Manifest, Outlook, Pipeline, Until};
+use wasmill_runtime::{Host, Manifest, Outlook, Pipeline, Until, remove_cached_state};
 use wasmill_sandbox::{Component, Grants, Handler, HostFailure, Settings, Tenant};
 
 use super::link::Link;
@@ -157,6 +158,11 @@ impl Workshop {
             ..plan.manifest.clone()
         };
         self.host.start(&manifest, handler, Until::Stopped).await
+    }
+
+    pub fn remove_cached_state(&self, pipeline: &str) {
+        let qualified = self.link.tenant.qualify(pipeline);
+        spawn_blocking(move || remove_cached_state(|name| name == qualified));
     }
 
     pub fn keep_only(&self, digests: &BTreeSet<&str>) {

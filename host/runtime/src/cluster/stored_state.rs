@@ -16,6 +16,9 @@ use wasmill_state::{Changelogs, Config, Folder};
 use super::patiently;
 use crate::Manifest;
 
+/// Sets a fleet's pipelines apart, so that a host removes no other's files.
+const HOSTED: &str = "tenants";
+
 /// A key's committed, unexpired values in each partition of an input topic that has any. The topic
 /// may be left out if the manifest names only one.
 pub async fn look_up_state(
@@ -74,10 +77,10 @@ fn changelogs(manifest: &Manifest, settings: &Settings, admin: &Arc<Admin>) -> O
     ))
 }
 
-/// Removes the cached state of each pipeline that `is_gone` names. Blocks.
+/// Removes the cached state of each hosted pipeline that `is_gone` names, unless it is in use. Blocks.
 pub fn remove_cached_state(is_gone: impl Fn(&str) -> bool) {
     if let Some(root) = chosen_root().or_else(default_root) {
-        Folder::clear(&root, is_gone);
+        Folder::clear(&root.join(HOSTED), is_gone);
     }
 }
 
@@ -91,10 +94,14 @@ fn default_root() -> Option<PathBuf> {
 }
 
 fn folder(manifest: &Manifest) -> Result<Folder> {
-    if let Some(chosen) = manifest.state.dir.clone().or_else(chosen_root) {
+    let within = |root: PathBuf| match manifest.hosted {
+        true => root.join(HOSTED),
+        false => root,
+    };
+    if let Some(chosen) = manifest.state.dir.clone().or_else(chosen_root).map(within) {
         return Folder::take(Some(&chosen), &manifest.name).context("cannot cache state");
     }
-    Folder::take(default_root().as_deref(), &manifest.name).or_else(|error| {
+    Folder::take(default_root().map(within).as_deref(), &manifest.name).or_else(|error| {
         warn!("{error:#}; set WASMILL_STATE_DIR, or each start will restore all state");
         Folder::take(None, &manifest.name)
     })

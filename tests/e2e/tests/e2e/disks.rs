@@ -1,6 +1,7 @@
 //! What wasmill keeps on disk, when that is full, damaged or no longer needed.
 
 use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use wasmill_e2e::{Exit, Fleet, Pipeline, Run, numbered, obeying};
@@ -57,21 +58,24 @@ fn state_with_no_room_ends_the_pipeline_with_a_remedy_and_none_is_lost() {
     assert_eq!(texts, ["1", "2", "200000"]);
 }
 
+fn serve_on(fleet: &Fleet, disk: &Path) -> Run {
+    let host = Run::start(fleet.command().env("WASMILL_STATE_DIR", disk));
+    host.wait_until("readiness", || host.get("/readyz").0 == 200);
+    host
+}
+
+fn hosted_folder(disk: &Path, pipeline: &str) -> PathBuf {
+    disk.join(format!("tenants/{pipeline}.0"))
+}
+
 #[test]
 fn a_host_removes_the_cached_state_of_pipelines_deleted_while_it_runs_or_is_down() {
     let mut fleet = Fleet::new();
     let tenant = fleet.add_tenant();
     fleet.grant(&tenant, "state", true);
     let disk = tempfile::tempdir().unwrap();
-    let serve = || {
-        let host = Run::start(fleet.command().env("WASMILL_STATE_DIR", disk.path()));
-        host.wait_until("readiness", || host.get("/readyz").0 == 200);
-        host
-    };
-    let folder = |name: &str| disk.path().join(format!("{name}.0"));
-    // A stopped pipeline's that is no tenant's.
-    fs::create_dir(folder("alone")).unwrap();
-    fs::write(folder("alone").join(".lock"), "").unwrap();
+    let serve = || serve_on(&fleet, disk.path());
+    let folder = |name: &str| hosted_folder(disk.path(), name);
 
     let host = serve();
     let [first, second, kept] = ["first", "second", "kept"].map(|name| {
@@ -92,5 +96,49 @@ fn a_host_removes_the_cached_state_of_pipelines_deleted_while_it_runs_or_is_down
     let host = serve();
     host.wait_until("the second to go", || !folder(&second.name).exists());
     host.stop();
-    assert!(mark.exists() && folder("alone").exists());
+    assert!(mark.exists());
+}
+
+#[test]
+fn a_host_removes_cached_state_once_its_grant_or_its_tenant_is_gone() {
+    let mut fleet = Fleet::new();
+    let tenants = [(); 4].map(|()| fleet.add_tenant());
+    for tenant in &tenants {
+        fleet.grant(tenant, "state", true);
+    }
+    let disk = tempfile::tempdir().unwrap();
+    let is_cached = |name: &str| hosted_folder(disk.path(), name).exists();
+    // A stopped pipeline's that is no tenant's, whatever its name suggests.
+    let alone = disk.path().join("some.orders.0");
+    fs::create_dir(&alone).unwrap();
+    fs::write(alone.join(".lock"), "").unwrap();
+
+    let host = serve_on(&fleet, disk.path());
+    let [mut dropped, withdrawn, removed, missed] = tenants.each_ref().map(|tenant| {
+        let mut pipeline = fleet.pipeline(tenant, "p", 1);
+        pipeline.use_counter();
+        pipeline.deploy();
+        assert!(is_cached(&pipeline.name));
+        pipeline
+    });
+    dropped.use_guest("puppet").unset("allow.state");
+    dropped.deploy();
+    host.wait_until("the dropped state to go", || !is_cached(&dropped.name));
+
+    fleet.grant(&withdrawn.tenant, "state", false);
+    assert!(
+        fleet
+            .unset(&format!("tenants.{}", removed.tenant))
+            .reload(&host)
+    );
+    host.wait_until("the withdrawn state to go", || !is_cached(&withdrawn.name));
+    host.wait_until("the removed tenant's to go", || !is_cached(&removed.name));
+    host.stop();
+    assert!(is_cached(&missed.name));
+
+    fleet.unset(&format!("tenants.{}", missed.tenant));
+    let host = serve_on(&fleet, disk.path());
+    host.wait_until("the last to go", || !is_cached(&missed.name));
+    host.stop();
+    assert!(alone.exists());
 }
