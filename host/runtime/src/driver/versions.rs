@@ -76,7 +76,7 @@ pub async fn cross_check(
         return (finish, None);
     }
     let rehearsal = Run {
-        state: (probe.state.clone()).map(|state| Arc::new(ReadOnly(state)) as _),
+        state: Some(Arc::new(ReadOnly(probe.state.clone()))),
         ..Run::clone(&probe)
     };
     match previous.run(rehearsal, stop, drop).await.end {
@@ -89,19 +89,20 @@ pub async fn cross_check(
     (again, comparison)
 }
 
-/// State that forgets what is written to it.
+/// State that forgets what is written to it. It is empty if the new version has given state up, as the
+/// previous one would fail on every record without any.
 #[derive(Debug)]
-struct ReadOnly(Arc<dyn State>);
+struct ReadOnly(Option<Arc<dyn State>>);
 
 impl State for ReadOnly {
     fn read(&self, key: &[u8]) -> Result<Values, String> {
-        self.0.read(key)
+        (self.0.as_ref()).map_or(Ok(Values::default()), |state| state.read(key))
     }
 
     fn write(&self, _: i64, _: &[u8], _: Values, _: i64) {}
 
     fn total_bytes(&self) -> u64 {
-        self.0.total_bytes()
+        self.0.as_ref().map_or(0, |state| state.total_bytes())
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use wasmill_e2e::{Api, Fault, Fleet, Proxy, Record, Run, numbered, wait_until};
+use wasmill_e2e::{Api, Fault, Fleet, Proxy, Record, Run, miscounts, numbered, wait_until};
 
 use super::{assert_flows, forged, one_host, probe, states, stored, use_variant, version_records};
 
@@ -118,6 +118,36 @@ fn a_version_with_other_outputs_is_on_trial_and_the_old_one_never_writes_there()
     host.wait_until("the held records", || pipeline.caught_up());
     assert_eq!(states(&pipeline.ask("history")), ["current", "bad"]);
     assert_eq!((pipeline.output.written(), other.written()), (100, 0));
+}
+
+#[test]
+fn a_version_that_takes_up_state_or_gives_it_up_is_on_trial_too() {
+    for had_state in [false, true] {
+        let mut fleet = Fleet::new();
+        let tenant = fleet.add_tenant();
+        fleet.grant(&tenant, "state", true);
+        let (mut pipeline, host) = (fleet.pipeline(&tenant, "p", 1), fleet.serve());
+        let changelog = pipeline.use_counter();
+        let never = (wasmill_e2e::now_ms() + 3_600_000).to_string();
+        for has_state in [had_state, !had_state] {
+            let guest = if has_state { "counter" } else { "puppet" };
+            pipeline.use_guest(guest).set("allow.state", has_state);
+            pipeline.deploy();
+            pipeline.set("config.fail-until", &*never);
+        }
+        pipeline.input.send(numbered(0..100, 50));
+        host.wait_until("the held records", || pipeline.caught_up());
+        assert_eq!(states(&pipeline.ask("history")), ["current", "bad"]);
+        pipeline.output.await_stable();
+        assert_eq!(pipeline.output.texts().len(), 100);
+        assert_eq!(pipeline.dead_letters.written(), 0);
+        if had_state {
+            let wrong = miscounts(&pipeline.input, &pipeline.output, &changelog);
+            assert_eq!(wrong, [""; 0]);
+        } else {
+            assert!(changelog.read().is_empty());
+        }
+    }
 }
 
 #[test]
