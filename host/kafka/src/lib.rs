@@ -46,6 +46,6 @@ pub use reader::{Read, Reader};
 pub use refusal::Refusal;
 pub use settings::Settings;
 pub use subscription::{Subscription, check_name};
-pub use topics::{Fit, TopicAdmin, TopicLimits};
+pub use topics::{Fit, SharedLimits, TopicAdmin, TopicLimits};
 pub use transactor::Ending;
 pub use writer::{Writer, WriterOptions};

@@ -30,6 +30,8 @@ pub struct Producer {
     /// For messages that must travel alone. Most pipelines never need it.
     single: Option<Line>,
     config: Config,
+    /// `batched` was opened with another batch size than `config` has now.
+    is_outdated: bool,
     /// Set if it writes in transactions.
     transaction_timeout: Option<Duration>,
     topics: Vec<String>,
@@ -101,6 +103,7 @@ impl Producer {
             batched: Line::open(&config, &topics, transaction_timeout)?,
             transaction_timeout,
             single: None,
+            is_outdated: false,
             config,
             topics,
             unqueued: Vec::new(),
@@ -119,6 +122,16 @@ impl Producer {
             std::mem::replace(&mut self.batched, fresh),
             self.single.take(),
         ))
+    }
+
+    /// The largest batch that all of its topics take has changed. A client's batch size is fixed, so
+    /// it holds from the next purge or, without transactions, from when nothing is on its way.
+    pub fn limit_batches(&mut self, settings: &Settings, batch_limit: usize) {
+        let size = settings.batch_size(batch_limit);
+        if self.config.get("batch.size") != Some(size.as_str()) {
+            self.config.set("batch.size", size);
+            self.is_outdated = !self.is_transactional();
+        }
     }
 
     /// If messages are better sent later: by when, unless a report wakes the thread first.
@@ -198,6 +211,11 @@ impl Producer {
             }
         }
         self.waves.unanswered -= answered;
+        if self.is_outdated && self.waves.unanswered == 0 {
+            let fresh = self.line(&self.config)?;
+            drop_elsewhere(std::mem::replace(&mut self.batched, fresh));
+            self.is_outdated = false;
+        }
         for line in [&mut self.batched].into_iter().chain(&mut self.single) {
             if let Some(transactor) = &mut line.transactor {
                 transactor.poll(&mut each);

@@ -219,14 +219,17 @@ impl Settings {
     /// `batch_limit` is the largest batch that all of its topics take.
     pub fn producer(&self, batch_limit: usize, transactional_id: Option<&str>) -> Config {
         let mut config = self.outsider(self.base(PRODUCER_DEFAULTS));
-        let batch_bytes = self.number("batch.size").unwrap_or(BATCH_BYTES);
-        let batch_bytes = batch_bytes.min(batch_limit as u64).max(1);
-        fix(&mut config, PRODUCER_FIXED).set("batch.size", batch_bytes.to_string());
+        fix(&mut config, PRODUCER_FIXED).set("batch.size", self.batch_size(batch_limit));
         if let Some(id) = transactional_id {
             let timeout = self.transaction_timeout().as_millis();
             (config.set("transactional.id", id)).set("transaction.timeout.ms", timeout.to_string());
         }
         config
+    }
+
+    pub(crate) fn batch_size(&self, batch_limit: usize) -> String {
+        let bytes = self.number("batch.size").unwrap_or(BATCH_BYTES);
+        bytes.min(batch_limit as u64).max(1).to_string()
     }
 
     /// For a client that reads the group's commits without joining it.

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
 
 use anyhow::{Context, Result, bail};
 use rdkafka::ClientConfig;
@@ -26,7 +28,7 @@ const FRAMING: usize = 61 + 36;
 const CLOCK_SKEW_MS: i64 = 60_000;
 const DEAD_LETTER_RETENTION_MS: i64 = 30 * 24 * 60 * 60 * 1000;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TopicLimits {
     /// Of a batch, compressed.
     pub max_bytes: usize,
@@ -101,6 +103,47 @@ impl TopicLimits {
             behind_ms: window("message.timestamp.before.max.ms", defaults.behind_ms),
             ahead_ms: window("message.timestamp.after.max.ms", defaults.ahead_ms),
         }
+    }
+}
+
+/// Limits that can be replaced while others read them, which costs them no more than plain ones.
+/// A reader may see some of the old with some of the new.
+#[derive(Default)]
+pub struct SharedLimits {
+    max_bytes: AtomicUsize,
+    are_known: AtomicBool,
+    compacted: AtomicBool,
+    min_in_sync: AtomicUsize,
+    behind_ms: AtomicI64,
+    ahead_ms: AtomicI64,
+}
+
+impl SharedLimits {
+    pub fn new(limits: TopicLimits) -> Self {
+        let shared = Self::default();
+        shared.set(limits);
+        shared
+    }
+
+    #[inline]
+    pub fn get(&self) -> TopicLimits {
+        TopicLimits {
+            max_bytes: self.max_bytes.load(Relaxed),
+            are_known: self.are_known.load(Relaxed),
+            compacted: self.compacted.load(Relaxed),
+            min_in_sync: self.min_in_sync.load(Relaxed),
+            behind_ms: self.behind_ms.load(Relaxed),
+            ahead_ms: self.ahead_ms.load(Relaxed),
+        }
+    }
+
+    pub fn set(&self, limits: TopicLimits) {
+        self.max_bytes.store(limits.max_bytes, Relaxed);
+        self.are_known.store(limits.are_known, Relaxed);
+        self.compacted.store(limits.compacted, Relaxed);
+        self.min_in_sync.store(limits.min_in_sync, Relaxed);
+        self.behind_ms.store(limits.behind_ms, Relaxed);
+        self.ahead_ms.store(limits.ahead_ms, Relaxed);
     }
 }
 

@@ -15,7 +15,7 @@ use foldhash::HashMap;
 use opentelemetry::trace::SpanContext;
 use tracing::{Instrument, warn};
 use wasmill_core::{CallResult, Effects, Offset, Partition, Remedy, Run, RunEnd, RunId, Slow};
-use wasmill_record::{Outputs, State};
+use wasmill_record::{Outputs, Record, State};
 use wasmill_sandbox::{
     self as sandbox, Call, End, Failure, FailureKind, Handler, HostFailure, Stop,
 };
@@ -24,8 +24,8 @@ use super::versions::{Comparison, cross_check};
 use super::watch::Timing;
 use super::{Driver, Inbox, Input, Live};
 use crate::Reason;
-use crate::outputs::Routes;
 use crate::outputs::dead_letter::{Fault, REFUSED};
+use crate::outputs::{Recheck, Routes};
 use crate::traces::Tracer;
 
 /// The most that a quick run takes, for the run and for each record.
@@ -43,11 +43,15 @@ struct Generation {
     handler: Handler,
     digest: Arc<str>,
     routes: Arc<Routes>,
+    recheck: Arc<Recheck>,
     tracer: Option<Arc<Tracer>>,
     inbox: Inbox,
     /// It has failed its trial, so no record is to blame for its failures.
     disowned: AtomicBool,
 }
+
+/// The outputs that were refused, each with its input, in the order of their calls.
+type Refused = Vec<(Outputs, Record)>;
 
 /// A run's end, as its task reports it.
 pub struct Ended {
@@ -69,12 +73,12 @@ pub struct Ended {
 impl Calls {
     pub fn new(
         handler: Handler,
-        routes: Arc<Routes>,
+        recheck: Arc<Recheck>,
         tracer: Option<Arc<Tracer>>,
         inbox: Inbox,
     ) -> Self {
         Self {
-            generation: Generation::new(handler, routes, tracer, inbox),
+            generation: Generation::new(handler, recheck, tracer, inbox),
             stops: HashMap::default(),
             last_was_quick: false,
         }
@@ -90,12 +94,12 @@ impl Calls {
 
     pub fn swap(&mut self, handler: Handler) {
         let Generation {
-            routes,
+            recheck,
             tracer,
             inbox,
             ..
         } = &*self.generation;
-        self.generation = Generation::new(handler, routes.clone(), tracer.clone(), inbox.clone());
+        self.generation = Generation::new(handler, recheck.clone(), tracer.clone(), inbox.clone());
     }
 
     /// Stops the current generation's runs, and holds none of their failures against a record.
@@ -153,7 +157,7 @@ impl Calls {
 impl Generation {
     fn new(
         handler: Handler,
-        routes: Arc<Routes>,
+        recheck: Arc<Recheck>,
         tracer: Option<Arc<Tracer>>,
         inbox: Inbox,
     ) -> Arc<Self> {
@@ -161,7 +165,8 @@ impl Generation {
         Arc::new(Self {
             handler,
             digest,
-            routes,
+            routes: recheck.routes.clone(),
+            recheck,
             tracer,
             inbox,
             disowned: AtomicBool::new(false),
@@ -193,6 +198,7 @@ impl Generation {
         });
         let mut rest = &run.calls[..];
         let (began, mut timing) = (Instant::now(), Timing::default());
+        let mut telling = None;
         let on_slow_call = |waiting: sandbox::Waiting| {
             let slow = if waiting.computing {
                 Slow::Computing
@@ -200,9 +206,17 @@ impl Generation {
                 Slow::Waiting
             };
             if !(expects_wait && slow == Slow::Waiting) {
-                let done = self.weigh(waiting.done, &mut rest);
+                let (done, refused) = self.weigh(waiting.done, &mut rest);
                 timing.before_slow = (!done.is_empty()).then(|| (began.elapsed(), done.len()));
-                self.inbox.send(Input::SlowCall(id, done, slow));
+                if refused.is_empty() {
+                    return self.inbox.send(Input::SlowCall(id, done, slow));
+                }
+                let own = self.clone();
+                let tell = async move {
+                    let done = own.reconsider(done, refused).await;
+                    own.inbox.send(Input::SlowCall(id, done, slow));
+                };
+                telling = Some(tokio::spawn(tell.in_current_span()));
             }
         };
         let (mut finish, trace) = match &self.tracer {
@@ -221,8 +235,16 @@ impl Generation {
             let checking = cross_check((&self.handler, &referee), run.clone(), &stop, finish);
             (finish, comparison) = Box::pin(checking).await;
         }
+        let (mut done, refused) = self.weigh(finish.done, &mut rest);
+        if !refused.is_empty() {
+            done = Box::pin(self.reconsider(done, refused)).await;
+        }
+        // The run's first results must reach the driver before its last.
+        if let Some(telling) = telling {
+            _ = telling.await;
+        }
         let ended = Ended {
-            done: self.weigh(finish.done, &mut rest),
+            done,
             end: finish.end,
             waited: finish.waited,
             quick,
@@ -238,25 +260,56 @@ impl Generation {
     }
 
     /// Checks the outputs of the first of `records`, and takes those off the list.
-    fn weigh(&self, done: Vec<Outputs>, records: &mut &[Call]) -> Vec<CallResult<Live>> {
+    fn weigh(&self, done: Vec<Outputs>, records: &mut &[Call]) -> (Vec<CallResult<Live>>, Refused) {
         let now_ms = wasmill_record::timestamp();
         let inputs = records
             .split_off(..done.len())
             .expect("a run finishes only its own records");
-        let weigh = |(outputs, input): (Outputs, &Call)| match self.routes.weigh(
-            &outputs,
-            &input.record,
-            now_ms,
-        ) {
+        let mut refused = Vec::new();
+        let weigh = |(outputs, input): (Outputs, &Call)| {
+            self.judge(outputs, &input.record, now_ms, |outputs| {
+                refused.push((outputs, input.record.clone()));
+            })
+        };
+        let done = done.into_iter().zip(inputs).map(weigh).collect();
+        (done, refused)
+    }
+
+    /// A refusal is final, so it must not rest on limits that have been raised since they were read.
+    async fn reconsider(
+        &self,
+        mut done: Vec<CallResult<Live>>,
+        refused: Refused,
+    ) -> Vec<CallResult<Live>> {
+        self.recheck.clone().refresh().await;
+        let now_ms = wasmill_record::timestamp();
+        let failures = done.iter_mut().filter(|result| result.is_err());
+        for (result, (outputs, input)) in failures.zip(refused) {
+            *result = self.judge(outputs, &input, now_ms, drop);
+        }
+        done
+    }
+
+    #[inline]
+    fn judge(
+        &self,
+        outputs: Outputs,
+        input: &Record,
+        now_ms: i64,
+        if_refused: impl FnOnce(Outputs),
+    ) -> CallResult<Live> {
+        match self.routes.weigh(&outputs, input, now_ms) {
             Ok(weighed) => Ok(Effects {
                 count: outputs.len() as u32,
                 outputs,
                 bytes: weighed.bytes,
                 doubtful: weighed.doubtful,
             }),
-            Err(message) => Err(self.refusal(message)),
-        };
-        done.into_iter().zip(inputs).map(weigh).collect()
+            Err(message) => {
+                if_refused(outputs);
+                Err(self.refusal(message))
+            }
+        }
     }
 
     fn refusal(&self, message: String) -> Arc<Fault> {

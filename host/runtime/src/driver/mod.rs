@@ -35,13 +35,13 @@ use wasmill_kafka::{
 };
 use wasmill_record::{Outputs, Record};
 use wasmill_sandbox::Handler;
-use wasmill_state::{Changelogs, Store};
+use wasmill_state::Store;
 
 use crate::cluster::admins::Admins;
 use crate::cluster::preflight::Checked;
 use crate::manifest::Manifest;
-use crate::outputs::Routes;
 use crate::outputs::dead_letter::Fault;
+use crate::outputs::{Recheck, Routes};
 use crate::traces::Tracer;
 use crate::{State, Status, Totals};
 pub use inbox::{Inbox, Input};
@@ -81,6 +81,7 @@ pub struct Driver {
     admins: Arc<Admins>,
     membership: (Settings, String, Subscription),
     routes: Arc<Routes>,
+    recheck: Arc<Recheck>,
 
     bad_map: BadMap,
     expiry: Option<expiry::Expiry>,
@@ -125,20 +126,16 @@ impl Driver {
         if handler.tenant().is_some() {
             config.survey_interval = TENANT_SURVEY_INTERVAL;
         }
-        let topics = routes
-            .topics()
-            .iter()
-            .map(|(_, topic)| topic.clone())
-            .collect();
-        let changelog_limit = state
-            .as_ref()
-            .map_or(usize::MAX, |_| Changelogs::BATCH_BYTES);
-        let batch_limit = routes.batch_limit().min(changelog_limit);
+        let (topics, batch_limit) = (
+            routes.names(),
+            outputs::batch_limit(&routes, state.is_some()),
+        );
         let producer = match manifest.uses_transactions() {
             true => Producer::transactional(&settings, manifest.group(), topics, batch_limit),
             false => Producer::new(&settings, topics, batch_limit),
         };
         let routes = Arc::new(routes);
+        let recheck = Recheck::new(routes.clone(), settings.clone(), &admins);
         let tracer = tracer.map(|tracer| Arc::new(Tracer::new(tracer, manifest, routes.clone())));
         info!(
             group = manifest.group(),
@@ -164,7 +161,7 @@ impl Driver {
             versions: versions::Versions::new(manifest.core_config(cores, true)),
             bad_map: manifest.bad_map(),
             expiry: manifest.hosted.then(Default::default),
-            calls: calls::Calls::new(handler, routes.clone(), tracer, inbox.clone()),
+            calls: calls::Calls::new(handler, recheck.clone(), tracer, inbox.clone()),
             lateness: outputs::Lateness::new(now),
             transaction: Default::default(),
             state: state
@@ -178,6 +175,7 @@ impl Driver {
             totals: Totals::default(),
             failure: None,
             routes,
+            recheck,
             inbox,
             inputs,
         })

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use tracing::warn;
+use tracing::{Instrument, warn};
 use wasmill_core::{Content, Delivery, Ticket};
 use wasmill_kafka::{Cluster, Report, TopicLimits, drop_elsewhere};
+use wasmill_state::Changelogs;
 
 use super::{Driver, Input};
-use crate::outputs::dead_letter;
+use crate::outputs::{Routes, dead_letter};
 use crate::{Reason, Stall, traces};
 
 /// A message that stays unanswered for one to two of these is late.
@@ -103,7 +104,7 @@ impl Driver {
         // A purge that the core has asked for must come first, as it voids the open tickets.
         self.act()?;
         let (mut trouble, mut unwritten, mut committed) = (None, None, None);
-        let mut denied = None;
+        let (mut denied, mut refused) = (None, false);
         let broken = self.producer.poll(|report| match report {
             Report::Trouble(text) => trouble = Some(text),
             Report::Denied(what) => denied = Some(what),
@@ -124,6 +125,7 @@ impl Driver {
                         let text =
                             format!("cannot write to `{}`: {}", failure.topic, failure.reason);
                         if failure.refused {
+                            refused = true;
                             return Delivery::Refused(self.calls.refusal(text));
                         }
                         unwritten = Some(text);
@@ -134,6 +136,9 @@ impl Driver {
                 self.core.handle_delivery(ticket, delivery);
             }
         })?;
+        if refused {
+            tokio::spawn(self.recheck.clone().refresh().in_current_span());
+        }
         if let Some(denied) = denied {
             self.fail(denied.into());
         }
@@ -167,6 +172,8 @@ impl Driver {
         }
         lateness.next_round = self.now + ROUND;
         lateness.round += 1;
+        let batch_limit = batch_limit(&self.routes, self.state.is_some());
+        self.producer.limit_batches(&self.membership.0, batch_limit);
         let late = lateness.late_topics();
         if late.is_empty() {
             lateness.causes.clear();
@@ -176,7 +183,7 @@ impl Driver {
                 let explain = |cluster: Cluster| {
                     let topics = late.iter().map(|&index| &routes.topics()[index]);
                     topics
-                        .map(|(limits, topic)| diagnose(&cluster, topic, limits))
+                        .map(|(limits, topic)| diagnose(&cluster, topic, &limits.get()))
                         .collect()
                 };
                 Ok(Input::Diagnosis(admins.cluster.cluster().map_or_else(
@@ -196,6 +203,14 @@ impl Driver {
         }
         self.lateness.diagnosing = false;
         self.lateness.causes = causes;
+    }
+}
+
+/// The largest batch that every written topic takes, changelogs included.
+pub fn batch_limit(routes: &Routes, has_state: bool) -> usize {
+    match has_state {
+        true => routes.batch_limit().min(Changelogs::BATCH_BYTES),
+        false => routes.batch_limit(),
     }
 }
 

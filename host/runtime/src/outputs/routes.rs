@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use wasmill_kafka::{Fit, TopicLimits};
+use wasmill_kafka::{Fit, SharedLimits, TopicLimits};
 use wasmill_record::{Message, Output, Outputs, Record};
 
 use crate::manifest::{Manifest, Timestamps};
 
 pub struct Routes {
     /// The manifest's output topics, then the one for dead letters, if there is one.
-    topics: Vec<(TopicLimits, String)>,
+    topics: Vec<(SharedLimits, String)>,
     takes_dead_letters: bool,
     timestamps: Timestamps,
 }
@@ -31,7 +31,9 @@ impl Routes {
         let dead_letters = takes_dead_letters.then(|| manifest.dead_letter_topic());
         let written = manifest.output.topics.iter().cloned().chain(dead_letters);
         Self {
-            topics: written.map(|topic| (limits[&topic], topic)).collect(),
+            topics: written
+                .map(|topic| (SharedLimits::new(limits[&topic]), topic))
+                .collect(),
             takes_dead_letters,
             timestamps: manifest.output.timestamps.unwrap_or_default(),
         }
@@ -41,8 +43,12 @@ impl Routes {
         self.takes_dead_letters
     }
 
-    pub fn topics(&self) -> &[(TopicLimits, String)] {
+    pub fn topics(&self) -> &[(SharedLimits, String)] {
         &self.topics
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.topics.iter().map(|(_, topic)| topic.clone()).collect()
     }
 
     pub fn dead_letters(&self) -> usize {
@@ -53,7 +59,7 @@ impl Routes {
     pub fn batch_limit(&self) -> usize {
         self.topics
             .iter()
-            .map(|(limits, _)| limits.max_bytes)
+            .map(|(limits, _)| limits.get().max_bytes)
             .min()
             .unwrap_or(usize::MAX)
     }
@@ -72,7 +78,10 @@ impl Routes {
     pub fn has_room(&self, topic: usize, output: &Output, input: &Record) -> bool {
         let message = output.resolve(input);
         !matches!(
-            self.topics[topic].0.judge(&message, message.size(), 0),
+            self.topics[topic]
+                .0
+                .get()
+                .judge(&message, message.size(), 0),
             Fit::Large
         )
     }
@@ -86,7 +95,7 @@ impl Routes {
         };
         for output in outputs {
             let (limits, topic) = &self.topics[output.topic()];
-            let message = self.message(output, input, now_ms);
+            let (limits, message) = (limits.get(), self.message(output, input, now_ms));
             let (size, limit) = (message.size(), limits.max_bytes);
             weighed.bytes += size;
             match limits.judge(&message, size, now_ms) {

@@ -21,6 +21,7 @@ mod harness;
 mod idempotency;
 mod json_schemas;
 mod leaks;
+mod limits;
 mod maps;
 mod memory;
 mod moving;
