@@ -8,7 +8,7 @@ use super::plan::{Member, Origin, Plan, Step};
 use super::types::{DURATION, Logical};
 use crate::limits::{MAX_BYTES, descend, too_large};
 use crate::misfit::{Misfit, Result};
-use crate::wire::{read_bytes, read_long, take};
+use crate::wire::{self, read_bytes, read_long, take};
 use crate::{Longs, decimal, json};
 
 struct Decoding<'a> {
@@ -21,9 +21,13 @@ struct Decoding<'a> {
 
 /// Appends to `out`.
 pub fn decode(plan: &Plan, input: &[u8], out: &mut Vec<u8>) -> Result<()> {
+    let mut with_length = Vec::new();
+    if plan.is_bare {
+        wire::write_bytes(input, &mut with_length);
+    }
     let mut decoding = Decoding {
-        steps: &plan.0,
-        input,
+        steps: &plan.steps,
+        input: if plan.is_bare { &with_length } else { input },
         limit: out.len() + MAX_BYTES,
         out: mem::take(out),
     };

@@ -11,7 +11,7 @@ use crate::decimal::Decimal;
 use crate::json::Tokens;
 use crate::limits::{MAX_BYTES, descend, too_large};
 use crate::misfit::{Misfit, Result};
-use crate::wire::{write_bytes, write_long};
+use crate::wire::{read_bytes, write_bytes, write_long};
 
 struct Encoding<'a> {
     nodes: &'a [Node],
@@ -23,6 +23,7 @@ struct Encoding<'a> {
 
 /// Appends to `out`.
 pub fn encode(schema: &Schema, json: &[u8], out: &mut Vec<u8>) -> Result<()> {
+    let start = out.len();
     let mut encoding = Encoding {
         nodes: &schema.nodes,
         json: Tokens(json),
@@ -31,9 +32,14 @@ pub fn encode(schema: &Schema, json: &[u8], out: &mut Vec<u8>) -> Result<()> {
     };
     let result = encoding.value(schema.root, 0);
     *out = encoding.out;
-    match (result?, encoding.json.peek()) {
-        ((), None) => Ok(()),
-        _ => Err(encoding.json.unexpected("the end")),
+    result?;
+    if schema.is_bare() {
+        let length = read_bytes(&mut &out[start..])?.len();
+        out.drain(start..out.len() - length);
+    }
+    match encoding.json.peek() {
+        None => Ok(()),
+        Some(_) => Err(encoding.json.unexpected("the end")),
     }
 }
 

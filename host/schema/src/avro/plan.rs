@@ -14,8 +14,12 @@ use crate::{Longs, Misfit, json};
 /// The most types, fields and branches that are held against each other.
 const MAX_WORK: usize = 2_000_000;
 
-/// The first step is the root's.
-pub struct Plan(pub(super) Vec<Step>);
+pub struct Plan {
+    /// The first is the root's.
+    pub(super) steps: Vec<Step>,
+    /// Whether the writer's schema [is bare](Schema::is_bare).
+    pub(super) is_bare: bool,
+}
 
 /// Each `usize` but a size is a place in the plan.
 pub enum Step {
@@ -86,7 +90,8 @@ impl Plan {
             steps.push(planner.step(writer, reader));
             ensure!(planner.work <= MAX_WORK, "the schemas are too intricate");
         }
-        Ok(Self(steps))
+        let is_bare = writer.is_bare();
+        Ok(Self { steps, is_bare })
     }
 }
 

@@ -84,6 +84,13 @@ pub enum Logical {
 /// The members of a duration's object, in the order of their bytes.
 pub const DURATION: [&str; 3] = ["months", "days", "milliseconds"];
 
+impl Schema {
+    /// Confluent's serializers write a schema of just `bytes` with no length before them.
+    pub(super) fn is_bare(&self) -> bool {
+        matches!(self.nodes[self.root].kind, Kind::Bytes)
+    }
+}
+
 impl Union {
     /// Whether a value must say which branch it is of, as there are several beside `null`.
     pub fn is_tagged(&self) -> bool {

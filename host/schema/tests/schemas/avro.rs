@@ -2,7 +2,7 @@
 
 use wasmill_schema::{Format, Longs};
 
-use crate::{assert_refused, avro, compile, decode, encode, respelled};
+use crate::{assert_refused, avro, compile, decode, decode_as, encode, respelled};
 
 const ORDER: &str = r#"{"type": "record", "name": "Order", "namespace": "shop", "fields": [
     {"name": "id", "type": "long"},
@@ -40,18 +40,18 @@ fn each_type_has_one_spelling_both_ways() {
         (r#""double""#, b"\0\0\0\0\0\0\xf8\x7f", r#""NaN""#),
         (r#""float""#, b"\0\0\x80\xff", r#""-Infinity""#),
         (r#""string""#, b"\x0a\"\n\0\xc3\xa9", r#""\"\n\u0000é""#),
-        (r#""bytes""#, b"\x04\xff\0", r#""/wA=""#),
+        (r#"["bytes", "null"]"#, b"\0\x04\xff\0", r#""/wA=""#),
         (suits, b"\x02", r#""B""#),
         (r#"{"type": "array", "items": "int"}"#, b"\x04\x06\x36\0", "[3,27]"),
         (r#"{"type": "map", "values": "null"}"#, b"\x02\x02k\0", r#"{"k":null}"#),
         (r#"["null", "string"]"#, b"\x02\x02a", r#""a""#),
         (r#"["long", "string", "null"]"#, b"\0\x02", r#"{"long":"1"}"#),
         (r#"["long", "string", "null"]"#, b"\x04", "null"),
-        (CENTS, b"\x02\xfb", r#""-0.05""#),
-        (CENTS, b"\x04\0\x80", r#""1.28""#),
-        (CENTS, b"\x02\0", r#""0.00""#),
+        (CENTS, b"\xfb", r#""-0.05""#),
+        (CENTS, b"\0\x80", r#""1.28""#),
+        (CENTS, b"\0", r#""0.00""#),
         (&price, b"\xff\xff\x80", r#""-12.8""#),
-        (&logical("bytes", "big-decimal"), b"\x06\x02\x0c\x05", r#""12E+3""#),
+        (&logical("bytes", "big-decimal"), b"\x02\x0c\x05", r#""12E+3""#),
         (&logical("int", "date"), b"\x01", r#""1969-12-31""#),
         (&logical("int", "time-millis"), b"\x02", r#""00:00:00.001""#),
         (&logical("long", "time-micros"), b"\x02", r#""00:00:00.000001""#),
@@ -75,6 +75,22 @@ fn each_type_has_one_spelling_both_ways() {
             "{schema}"
         );
     }
+}
+
+#[test]
+fn a_schema_of_just_bytes_has_no_length_on_the_wire() {
+    let bytes = avro(r#""bytes""#);
+    let long = format!("\"{}\"", "AAAA".repeat(100));
+    for (wire, json) in [
+        (&b"\x02a"[..], r#""AmE=""#),
+        (b"", r#""""#),
+        (&[0; 300], &long),
+    ] {
+        assert_eq!(decode(&bytes, wire).as_deref(), Ok(json));
+        assert_eq!(encode(&bytes, json).as_deref(), Ok(wire));
+    }
+    let text = decode_as(&bytes, &avro(r#""string""#), b"abc");
+    assert_eq!(text.unwrap(), r#""abc""#);
 }
 
 #[test]
