@@ -1,6 +1,6 @@
 //! Avro's dates and times, as ISO 8601 text.
 
-use jiff::civil::{Date, DateTime, Time};
+use jiff::civil::{DateTime, Time};
 use jiff::fmt::temporal::{DateTimeParser, DateTimePrinter};
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
@@ -8,8 +8,9 @@ use jiff::{SignedDuration, Timestamp};
 use crate::misfit::{Misfit, Result};
 
 const DAY: i64 = 24 * 60 * 60;
-/// In seconds since 1970: the years with four digits, less the day that jiff keeps for time zones.
-const SPELLED: std::ops::Range<i64> = -62_167_219_200..253_402_128_000;
+/// In seconds since 1970: the years with four digits.
+const SPELLED: std::ops::Range<i64> = -62_167_219_200..253_402_300_800;
+const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 
 /// What a number counts. The `u8` is the digits of a second that it keeps.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,8 +60,12 @@ impl Clock {
             _ => (count.div_euclid(per_second), SPELLED),
         };
         let nanos = count.rem_euclid(per_second) * 10i64.pow(9 - u32::from(digits));
-        let instant = Timestamp::new(range.contains(&second).then_some(second)?, nanos as i32);
-        let civil = Offset::UTC.to_datetime(instant.ok()?);
+        let (second, nanos) = (range.contains(&second).then_some(second)?, nanos as i32);
+        let civil = match Timestamp::new(second, nanos) {
+            Ok(instant) => Offset::UTC.to_datetime(instant),
+            // jiff's instants end before 9999-12-31, which many databases use for "never".
+            Err(_) => EPOCH.checked_add(SignedDuration::new(second, nanos)).ok()?,
+        };
         let printer = DateTimePrinter::new().precision(Some(digits));
         let printed = match self {
             Self::Date => printer.print_date(&civil.date(), &mut *out),
@@ -74,25 +79,22 @@ impl Clock {
     }
 
     pub fn parse(self, text: &[u8]) -> Result<i64> {
-        let (parser, epoch) = (
-            DateTimeParser::new(),
-            DateTime::from(Date::constant(1970, 1, 1)),
-        );
+        let parser = DateTimeParser::new();
         // jiff would drop a time from a date, and an offset from a local time.
         let has_offset = |from| (text.iter().skip(from)).any(|byte| b"+-[".contains(byte));
         let since: Option<SignedDuration> = match self {
             Self::Date if text.len() == "2027-01-31".len() => {
-                (parser.parse_date(text).ok()).map(|date| date.duration_since(epoch.date()))
+                (parser.parse_date(text).ok()).map(|date| date.duration_since(EPOCH.date()))
             }
             Self::Time(_) if !has_offset(0) => {
                 (parser.parse_time(text).ok()).map(|time| time.duration_since(Time::MIN))
             }
-            Self::Timestamp(_) => parser
-                .parse_timestamp(text)
-                .ok()
-                .map(Timestamp::as_duration),
+            Self::Timestamp(_) => match parser.parse_timestamp(text) {
+                Ok(instant) => Some(instant.as_duration()),
+                Err(_) => past_the_last_instant(&parser, text),
+            },
             Self::LocalTimestamp(_) if !has_offset("2027-01-31".len()) => {
-                (parser.parse_datetime(text).ok()).map(|time| time.duration_since(epoch))
+                (parser.parse_datetime(text).ok()).map(|time| time.duration_since(EPOCH))
             }
             _ => None,
         };
@@ -128,4 +130,11 @@ impl Clock {
             Self::Time(digits) | Self::Timestamp(digits) | Self::LocalTimestamp(digits) => digits,
         }
     }
+}
+
+fn past_the_last_instant(parser: &DateTimeParser, text: &[u8]) -> Option<SignedDuration> {
+    let pieces = parser.parse_pieces(text).ok()?;
+    let local = pieces.date().to_datetime(pieces.time()?);
+    let offset = pieces.to_numeric_offset()?.duration_since(Offset::UTC);
+    Some(local.duration_since(EPOCH) - offset)
 }

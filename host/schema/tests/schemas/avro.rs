@@ -94,6 +94,23 @@ fn a_schema_of_just_bytes_has_no_length_on_the_wire() {
 }
 
 #[test]
+fn the_last_day_of_the_year_9999_is_spelled_like_any_other() {
+    #[rustfmt::skip]
+    let table = [
+        ("int", "date", "2932896", "9999-12-31"),
+        ("int", "date", "2932897", "2932897"),
+        ("long", "timestamp-millis", "253402300799999", "9999-12-31T23:59:59.999Z"),
+        ("long", "timestamp-millis", r#""9999-12-31T23:00:00+02:00""#, "9999-12-31T21:00:00.000Z"),
+        ("long", "local-timestamp-micros", "253402214400000000", "9999-12-31T00:00:00.000000"),
+    ];
+    for (base, name, written, read) in table {
+        let (schema, read) = (avro(&logical(base, name)), format!("\"{read}\""));
+        assert_eq!(respelled(&schema, written), read);
+        assert_eq!(encode(&schema, &read), encode(&schema, written));
+    }
+}
+
+#[test]
 fn longs_can_be_numbers() {
     let (schema, mut json) = (avro(r#""long""#), Vec::new());
     let bytes = encode(&schema, "9007199254740993").unwrap();
