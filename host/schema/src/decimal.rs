@@ -1,6 +1,6 @@
 //! Decimal numbers, between text and an unscaled integer in big-endian two's complement.
 
-use num_bigint::BigInt;
+use num_bigint::{BigInt, Sign};
 
 use crate::limits::MAX_DIGITS;
 use crate::misfit::{Misfit, Result};
@@ -125,7 +125,8 @@ impl<'a> Decimal<'a> {
             let sign_bits = (if number < 0 { !number } else { number }).leading_zeros();
             return take(&number.to_be_bytes()[(sign_bits as usize - 1) / 8..]);
         }
-        let number = (self.digits()).fold(BigInt::ZERO, |number, digit| number * 10u8 + digit);
+        let number = BigInt::from_radix_be(Sign::Plus, &Vec::from_iter(self.digits()), 10);
+        let number = number.expect("each is a digit");
         take(&(if self.negative { -number } else { number }).to_signed_bytes_be())
     }
 

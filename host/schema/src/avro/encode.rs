@@ -19,6 +19,8 @@ struct Encoding<'a> {
     out: Vec<u8>,
     /// How many more bytes defaults may add, as a little JSON can call for many.
     allowance: usize,
+    /// How long `out` may grow.
+    limit: usize,
 }
 
 /// Appends to `out`.
@@ -29,6 +31,7 @@ pub fn encode(schema: &Schema, json: &[u8], out: &mut Vec<u8>) -> Result<()> {
         json: Tokens(json),
         out: mem::take(out),
         allowance: MAX_BYTES,
+        limit: start + MAX_BYTES,
     };
     let result = encoding.value(schema.root, 0);
     *out = encoding.out;
@@ -153,6 +156,10 @@ impl<'a> Encoding<'a> {
                 write_bytes(&self.json.name()?, &mut self.out);
             }
             (self.value(items, depth)).map_err(|misfit| misfit.in_item(count))?;
+            // A decimal such as 1e999 takes seventy times the room of its text.
+            if self.out.len() > self.limit {
+                return Err(too_large());
+            }
             count += 1;
         }
         if count > 0 {

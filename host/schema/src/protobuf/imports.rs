@@ -8,9 +8,12 @@ use prost_reflect::prost_types::FileDescriptorProto;
 use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
 use protox::{Compiler, Error};
 
+use super::options;
 use crate::Source;
 
 const ROOT: &str = "<schema>";
+/// The compiler keeps a copy of a package's name up to each of its dots.
+const MAX_PACKAGE_BYTES: usize = 1024;
 
 /// Confluent's serializers register no reference for these, nor for `google/protobuf`. Kafka
 /// Connect writes its decimals, dates and times with them.
@@ -78,12 +81,19 @@ impl FileResolver for Texts {
             let (_, text) = known.ok_or_else(|| Error::file_not_found(name))?;
             return File::from_source(name, &format!("syntax = 'proto3'; {text}"));
         };
-        match descriptor(text) {
-            Some(file) => Ok(File::from_file_descriptor_proto(FileDescriptorProto {
+        let file = match descriptor(text) {
+            Some(file) => File::from_file_descriptor_proto(FileDescriptorProto {
                 name: Some(name.into()),
                 ..file
-            })),
-            None => File::from_source(name, text),
+            }),
+            None => File::from_source(name, text)?,
+        };
+        let parsed = file.file_descriptor_proto();
+        if parsed.package().len() > MAX_PACKAGE_BYTES {
+            let why = format!("a package's name is over {MAX_PACKAGE_BYTES} bytes long");
+            return Err(Error::new(why));
         }
+        let pruned = options::without_deep(parsed).map_err(Error::new)?;
+        Ok(pruned.map_or(file, File::from_file_descriptor_proto))
     }
 }

@@ -3,6 +3,7 @@
 mod bounded;
 mod decimals;
 mod imports;
+mod options;
 
 use anyhow::{Context, anyhow};
 use prost_reflect::prost::Message;

@@ -248,6 +248,15 @@ fn a_few_bytes_cannot_stand_for_more_than_the_limit() {
 }
 
 #[test]
+fn encoding_stops_at_the_limit() {
+    let schema = avro(r#"{"type": "array", "items": "double"}"#);
+    let (json, mut bytes) = (format!("[{}0]", "0,".repeat(3 << 20)), Vec::new());
+    let encoded = (schema.encoder(None).unwrap()).encode(json.as_bytes(), &mut bytes);
+    assert_refused(encoded, "over the limit of 16 MiB");
+    assert!(bytes.len() < 17 << 20);
+}
+
+#[test]
 fn nesting_is_taken_to_100_levels() {
     let json = |depth| format!("{}null{}", r#"{"next":"#.repeat(depth), "}".repeat(depth));
     assert_eq!(respelled(&avro(LIST), &json(100)), json(100));

@@ -147,6 +147,25 @@ fn nesting_and_expansion_are_bounded() {
 }
 
 #[test]
+fn no_option_or_package_can_exhaust_the_compiler() {
+    let nested = |open: &str, close: &str| open.repeat(10_000) + &close.repeat(10_000);
+    for option in [
+        format!("(own) = {{ {} }}", nested("a{", "}")),
+        format!("(own) = {{ {} }}", nested("a<", ">")),
+        format!("(own){}.n = 1", ".a".repeat(10_000)),
+    ] {
+        let schema = proto(&format!(
+            r#"import "google/protobuf/descriptor.proto";
+               message A {{ optional A a = 1; repeated int32 b = 2 [packed = true, {option}]; optional int32 n = 3; }}
+               extend google.protobuf.FieldOptions {{ optional A own = 5000; }}"#
+        ));
+        assert_eq!(encode(&schema, r#"{"b": [7]}"#).unwrap(), b"\0\x12\x01\x07");
+    }
+    let package = format!("package a{};", ".a".repeat(600));
+    assert_refused(compile(Protobuf, &package, &[]), "over 1024 bytes");
+}
+
+#[test]
 fn a_mistake_in_the_text_has_its_line() {
     assert_refused(compile(Protobuf, "\nmessage A { nonsense }", &[]), ":2:");
     assert_refused(compile(Protobuf, SHOP, &[]), "money/tax.proto");
