@@ -4,20 +4,38 @@
 //! client, and RE2 in a broker under KIP-848. POSIX takes `\d` for the letter, so a member would
 //! be granted nothing, and say nothing.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
 /// All that a topic's name can hold. The dash is last, where a bracket takes it literally.
 pub const ALPHABET: &str = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz._-";
 /// No name holds this, and not every POSIX engine takes an empty group or bracket.
 const NOTHING: &str = "/";
+/// The C library writes each repetition out, and then takes memory by the square of the result.
+const MAX_UNROLLED: usize = 2000;
 
 /// Matches the whole of just those names in which `pattern` finds a match.
 pub fn portable(pattern: &str) -> Result<String> {
     let parsed = regex_syntax::parse(pattern)?;
+    ensure!(
+        unrolled(&parsed) <= MAX_UNROLLED,
+        "with its repetitions written out, it has over {MAX_UNROLLED} parts"
+    );
     let is_anchored = parsed.properties().look_set_prefix().contains(Look::Start);
     let lead = if is_anchored { "" } else { ".*" };
     Ok(format!("^{lead}({}).*", write(&parsed)?))
+}
+
+fn unrolled(part: &Hir) -> usize {
+    let inner = (part.kind().subs().iter().map(unrolled)).fold(0, usize::saturating_add);
+    match part.kind() {
+        HirKind::Literal(text) => text.0.len(),
+        HirKind::Repetition(repeated) => {
+            let copies = repeated.max.unwrap_or(repeated.min.saturating_add(1));
+            inner.saturating_mul(copies as usize).saturating_add(1)
+        }
+        _ => inner.max(1),
+    }
 }
 
 fn write(part: &Hir) -> Result<String> {
@@ -65,6 +83,16 @@ mod tests {
     use regex::Regex;
 
     use super::*;
+
+    #[test]
+    fn repetitions_are_counted_as_the_c_library_writes_them_out() {
+        assert!(portable(r"^acme\.[a-z]{1,249}(-\d+){0,9}").is_ok());
+        let doubled = format!("^{}a{}", "(".repeat(20), ")+".repeat(20));
+        for pattern in ["^(a?){30000}", "^(a{0,300}){0,300}", &doubled] {
+            let error = portable(pattern).unwrap_err().to_string();
+            assert!(error.contains("over 2000 parts"), "{error}");
+        }
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(10), ..Default::default() })]
