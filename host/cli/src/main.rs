@@ -105,8 +105,10 @@ fn execute(cli: Cli) -> Result<()> {
     let level = match cli.command {
         Command::Demo => "off",
         Command::Test(_) => "warn,wasmill::handler=debug",
-        // A dead letter shows its failure, so a line for each attempt would only repeat it.
-        Command::Dev(_) => "warn,wasmill::handler=debug,wasmill_runtime::driver::calls=off",
+        // A dead letter shows its failure, so a line for it or for an attempt would only repeat that.
+        Command::Dev(_) => {
+            "warn,wasmill::handler=debug,wasmill_runtime::driver::calls=off,wasmill_runtime::driver::notices::dead_letters=off"
+        }
         Command::Fleet(_) | Command::Operate(_) => "off,wasmill_fleet=warn,wasmill::handler=info",
         _ => "info",
     };

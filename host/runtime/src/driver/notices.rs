@@ -8,6 +8,9 @@ use wasmill_kafka::Refusal;
 use super::{Driver, Live};
 use crate::outputs::dead_letter::REFUSED;
 
+/// A target of their own, for a program that shows the dead letters themselves.
+const DEAD_LETTERS: &str = concat!(module_path!(), "::dead_letters");
+
 pub fn list(partitions: &[Partition]) -> String {
     partitions
         .iter()
@@ -63,7 +66,11 @@ impl Driver {
                 }
                 if self.flood.admits(outcome, message) {
                     let (topic, partition) = (&*partition.topic, partition.index);
-                    error!(topic, partition, offset, attempts, cause, "{outcome}: {message}");
+                    if matches!(fate, Fate::DeadLetter) {
+                        error!(target: DEAD_LETTERS, topic, partition, offset, attempts, cause, "{outcome}: {message}");
+                    } else {
+                        error!(topic, partition, offset, attempts, cause, "{outcome}: {message}");
+                    }
                 }
             }
             Notice::Holding => warn!(
