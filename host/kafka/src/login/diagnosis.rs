@@ -65,7 +65,9 @@ pub fn is_refusal(trouble: &str, settings: &Settings) -> bool {
 pub fn diagnose(trouble: &str, settings: &Settings) -> Option<String> {
     let uses_tls = uses(settings, "ssl");
     let protocol = |fact: &str, advice: &str| {
-        format!("that port {fact}: set \"security.protocol\" to {advice}, or use another port")
+        format!(
+            "that port {fact}: set \"security.protocol\" to {advice}, or check that \"bootstrap.servers\" names a broker that is up"
+        )
     };
     let advice: String = match cause(trouble, settings)? {
         Cause::NoToken => {
