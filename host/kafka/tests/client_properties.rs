@@ -129,6 +129,26 @@ fn a_layer_with_an_identity_of_its_own_inherits_none() {
 }
 
 #[test]
+fn a_login_does_not_follow_a_layer_to_another_server() {
+    for (url, secret) in [
+        ("schema.registry.url", "basic.auth.user.info"),
+        (
+            "sasl.oauthbearer.token.endpoint.url",
+            "sasl.oauthbearer.client.secret",
+        ),
+    ] {
+        let keeps_secret = |earlier: &str, later: &str| {
+            let mut properties = read(&format!("{secret}=hunter2\n{earlier}"));
+            overlay(&mut properties, read(later));
+            properties.contains_key(secret)
+        };
+        let [one, other] = ["one", "other"].map(|host| format!("{url}=https://{host}.example"));
+        assert!(!keeps_secret(&one, &other));
+        assert!(keeps_secret(&one, &one) && keeps_secret(&one, "") && keeps_secret("", &other));
+    }
+}
+
+#[test]
 fn only_relative_paths_are_rebased() {
     let mut properties = read(
         "ssl.ca.location=probe\nssl.key.location=k\nssl.crl.location=/c\nsasl.oauthbearer.token.endpoint.url=file:///t",

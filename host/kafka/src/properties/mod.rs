@@ -47,6 +47,14 @@ pub fn is_for_registry(name: &str) -> bool {
 
 /// Lays one set over another. Both must have been through [`respell`].
 pub fn overlay(base: &mut Map, over: Map) {
+    // A login goes only to the server that it was given for.
+    let is_moved =
+        |url: &str| (base.get(url).zip(over.get(url))).is_some_and(|(old, new)| old != new);
+    let (registry, issuer) = (is_moved("schema.registry.url"), is_moved(TOKEN_URL));
+    base.retain(|name, _| match name.as_str() {
+        CLIENT_ID | CLIENT_SECRET => !issuer,
+        other => !(registry && is_for_registry(other)),
+    });
     for (chosen, displaced) in RIVALS {
         if chosen.iter().any(|name| over.contains_key(*name)) {
             base.retain(|name, _| !displaced.contains(&name.as_str()));
