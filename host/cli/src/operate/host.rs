@@ -4,12 +4,6 @@ use std::env;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_TYPE};
-use http::{Method, Request};
-use http_body_util::{BodyExt, Full, Limited};
-use hyper_util::client::legacy::Client;
-use hyper_util::rt::TokioExecutor;
 use serde::de::DeserializeOwned;
 use tokio::task::JoinSet;
 
@@ -41,23 +35,29 @@ async fn ask<T: DeserializeOwned>(host: &str, path: &str, body: Option<Vec<u8>>)
     let address = host.trim_start_matches("http://").trim_end_matches('/');
     let advice = "give the host's --listen address, such as 127.0.0.1:9464";
     ensure!(!address.contains('/'), "{advice}");
-    let mut request = Request::builder().uri(format!("http://{address}{path}"));
-    if body.is_some() {
-        request = (request.method(Method::POST)).header(CONTENT_TYPE, "application/json");
-    }
+    let client = wasmill_io::http::client(false).no_proxy().build()?;
+    let url = format!("http://{address}{path}");
+    let mut request = match body {
+        Some(body) => (client.post(url).body(body)).header("content-type", "application/json"),
+        None => client.get(url),
+    };
     if let Ok(token) = env::var("WASMILL_TOKEN") {
-        request = request.header(AUTHORIZATION, format!("Bearer {}", token.trim()));
+        request = request.bearer_auth(token.trim());
     }
-    let request = request.body(Full::new(Bytes::from(body.unwrap_or_default())));
+    let request = request.build();
     let request = request.with_context(|| format!("{advice}, and a WASMILL_TOKEN of one line"))?;
-    let client = Client::builder(TokioExecutor::new()).build_http();
-    let (head, body) = client.request(request).await?.into_parts();
-    let body = Limited::new(body, LONGEST_ANSWER).collect().await;
-    let body = body.map_err(|error| anyhow!(error))?.to_bytes();
+    let (mut answer, mut body) = (client.execute(request).await?, Vec::new());
+    while let Some(chunk) = answer.chunk().await? {
+        body.extend_from_slice(&chunk);
+        ensure!(
+            body.len() <= LONGEST_ANSWER,
+            "the answer is too long to be wasmill's"
+        );
+    }
     ensure!(
-        head.status.is_success(),
+        answer.status().is_success(),
         "{}: {:.500}",
-        head.status,
+        answer.status(),
         String::from_utf8_lossy(&body).trim()
     );
     serde_json::from_slice(&body).context("the answer is not wasmill's")

@@ -5,10 +5,10 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use reqwest::blocking::Client;
-use reqwest::{Certificate, redirect};
+use reqwest::blocking::{Client, ClientBuilder};
 use serde_json::Value;
 use url::{Url, form_urlencoded};
+use wasmill_io::{http, tidy};
 
 use super::stores;
 use crate::properties::{CLIENT_ID, CLIENT_SECRET, Map, TOKEN_URL};
@@ -90,9 +90,8 @@ impl Issuer {
     pub fn fetch(&self) -> Result<Token> {
         match &self.origin {
             Origin::File(path) => {
-                let text = String::from_utf8_lossy(&stores::read(path)?).into_owned();
-                let value = text.trim_start_matches('\u{feff}').trim();
-                Token::new(value, None).with_context(|| format!("the token file {path}"))
+                let text = tidy(&String::from_utf8_lossy(&stores::read(path)?));
+                Token::new(text.trim(), None).with_context(|| format!("the token file {path}"))
             }
             Origin::Server(server) => server.ask().with_context(|| {
                 let (origin, path) = (server.url.origin(), server.url.path());
@@ -167,28 +166,18 @@ impl Server {
     }
 
     fn client(&self) -> Result<Client> {
-        #[allow(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but is light to build"
-        )]
-        let provider = rustls::crypto::ring::default_provider();
-        // This fails if the process has one already.
-        _ = provider.install_default();
-        let mut builder = Client::builder()
-            .timeout(TIMEOUT)
-            .redirect(redirect::Policy::none());
+        let mut builder = http::client(self.url.scheme() == "https");
         if matches!(
             self.url.host_str(),
             Some("localhost" | "127.0.0.1" | "[::1]")
         ) {
             builder = builder.no_proxy();
         }
-        // Plain HTTP must work on a system that has no authorities.
-        if self.authorities.is_some() || self.url.scheme() == "http" {
-            let pem = self.authorities.as_deref().unwrap_or_default();
-            builder = builder.tls_certs_only(Certificate::from_pem_bundle(pem)?);
+        if let Some(pem) = &self.authorities {
+            let authorities = http::authorities(pem).context("cannot use its authorities")?;
+            builder = builder.tls_certs_only(authorities);
         }
-        Ok(builder.build()?)
+        Ok(ClientBuilder::from(builder).timeout(TIMEOUT).build()?)
     }
 }
 

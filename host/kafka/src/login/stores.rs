@@ -1,8 +1,6 @@
 //! Keys and trusted authorities, in whatever files they come.
 
 use std::env;
-use std::fs::File;
-use std::io::Read;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use openssl::pkcs12::{ParsedPkcs12_2, Pkcs12};
@@ -10,7 +8,7 @@ use openssl::x509::X509;
 
 use crate::properties::Map;
 
-const MAX_BYTES: u64 = 4 << 20;
+const MAX_MEBIBYTES: u64 = 4;
 const KEYSTORE: &str = "ssl.keystore.location";
 const TRUSTSTORE: &str = "ssl.truststore.location";
 
@@ -69,16 +67,7 @@ pub fn own_certificate(properties: &Map) -> Option<X509> {
 }
 
 pub fn read(path: &str) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {path}"))?;
-    ensure!(
-        bytes.len() as u64 <= MAX_BYTES,
-        "{path} is larger than the limit of {} MiB",
-        MAX_BYTES >> 20
-    );
-    Ok(bytes)
+    wasmill_io::read_bytes("the file", path.as_ref(), MAX_MEBIBYTES)
 }
 
 /// The store that the property names, if it is set, with its path.

@@ -8,7 +8,6 @@ mod schemas;
 mod state;
 #[cfg(test)]
 mod tests;
-mod text_file;
 mod values;
 
 use std::collections::BTreeMap;
@@ -28,9 +27,9 @@ pub use json_schema::{Size, json_schema};
 pub use parse::{escape, parse};
 pub use schemas::Registry;
 pub use state::State;
-pub use text_file::read_text;
 pub use values::{Attempts, HoldAfter, Properties, Secret, Start};
 pub use wasmill_core::Guarantee;
+pub use wasmill_io::read_text;
 pub use wasmill_schema::Schemas;
 
 const MAX_MEBIBYTES: u64 = 1;

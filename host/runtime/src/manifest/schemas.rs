@@ -7,13 +7,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use wasmill_io::{read_text, tidy};
 use wasmill_sandbox::Settings;
 use wasmill_sandbox::codec::Codec;
 use wasmill_schema::{Connection, Login, Rehearsal, Translator};
 
 use super::{Manifest, Properties, Secret};
 use crate::codec::{Registered, Rehearsed};
-use crate::read_text;
 
 const MAX_FILE_MEBIBYTES: u64 = 2;
 
@@ -77,7 +77,8 @@ impl Registry {
         };
         // A login among the properties goes only to the URL that is beside it.
         let login = own.or_else(|| login_among(kafka).filter(|_| self.url.is_none()));
-        let read = |path: &PathBuf| read_text("the registry's PEM file", path, 1).map(tidy);
+        let read =
+            |path: &PathBuf| read_text("the registry's PEM file", path, 1).map(|text| tidy(&text));
         let connection = Connection {
             urls,
             login,
@@ -105,11 +106,6 @@ fn login_among(kafka: &Properties) -> Option<Login> {
     basic.or_else(|| get("bearer.auth.token").map(|token| Login::Bearer(token.into())))
 }
 
-/// So that a schema is the same one to the registry, whichever editor saved it.
-fn tidy(text: String) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
-}
-
 impl Manifest {
     /// Reads them again, for a swap. A deployed manifest keeps those that came with it.
     pub fn read_schema_files(&mut self) -> Result<()> {
@@ -118,7 +114,7 @@ impl Manifest {
         };
         for path in self.schemas.paths() {
             let text = read_text("the schema file", &folder.join(&path), MAX_FILE_MEBIBYTES)?;
-            self.schemas.files.insert(path, tidy(text));
+            self.schemas.files.insert(path, tidy(&text));
         }
         Ok(())
     }

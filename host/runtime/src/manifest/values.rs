@@ -147,7 +147,7 @@ impl Secret {
             Self::File(path) => crate::read_text("the file", path, 1)?,
         };
         // What an editor or `echo` adds is not part of the secret.
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = wasmill_io::tidy(&text);
         Ok(text.trim_matches(['\r', '\n']).to_owned())
     }
 }

@@ -13,9 +13,9 @@ use opentelemetry_otlp::{OTEL_EXPORTER_OTLP_TIMEOUT_DEFAULT, WithHttpConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider, SpanData, SpanExporter};
-use reqwest::blocking::Client;
-use reqwest::{Certificate, redirect};
+use reqwest::blocking::{Client, ClientBuilder};
 use tracing::{info, warn};
+use wasmill_io::http;
 
 /// How long an exit waits for a collector to take the last spans.
 const FLUSH_DEADLINE: Duration = Duration::from_secs(1);
@@ -104,28 +104,17 @@ fn is_wanted() -> Result<bool> {
 
 /// The exporter's own client would not start on a system with no certificate authorities.
 fn client() -> Result<Client> {
-    #[allow(deprecated, reason = "it is the provider that handlers' requests use")]
-    let ring = rustls::crypto::ring::default_provider();
-    // The client takes the process's provider, which may be set already.
-    _ = ring.install_default();
-    let millis = otlp_variable("TIMEOUT").and_then(|(_, millis)| millis.parse().ok());
-    let mut client = Client::builder()
-        .timeout(millis.map_or(OTEL_EXPORTER_OTLP_TIMEOUT_DEFAULT, Duration::from_millis))
-        // A redirect could take a token elsewhere.
-        .redirect(redirect::Policy::none());
     let is_https = |(_, url): (String, String)| url.to_ascii_lowercase().starts_with("https:");
-    if !otlp_variable("ENDPOINT").is_some_and(is_https) {
-        client = client.tls_certs_only([]);
-    } else if let Some((name, path)) = otlp_variable("CERTIFICATE") {
-        let pem = fs::read(&path).with_context(|| format!("cannot read {path}; check {name}"))?;
-        let authorities = Certificate::from_pem_bundle(&pem).unwrap_or_default();
-        ensure!(
-            !authorities.is_empty(),
-            "{path} holds no PEM certificate; check {name}"
-        );
+    let is_https = otlp_variable("ENDPOINT").is_some_and(is_https);
+    let mut client = http::client(is_https);
+    if let Some((name, path)) = otlp_variable("CERTIFICATE").filter(|_| is_https) {
+        let read = || http::authorities(&fs::read(&path)?);
+        let authorities = read().with_context(|| format!("cannot use {path}; check {name}"))?;
         client = client.tls_certs_only(authorities);
     }
-    Ok(client.build()?)
+    let millis = otlp_variable("TIMEOUT").and_then(|(_, millis)| millis.parse().ok());
+    let timeout = millis.map_or(OTEL_EXPORTER_OTLP_TIMEOUT_DEFAULT, Duration::from_millis);
+    Ok(ClientBuilder::from(client).timeout(timeout).build()?)
 }
 
 /// The name and value of the variable for traces, or else of the one for all signals.

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow};
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
-use reqwest::{Certificate, Client, Identity, StatusCode, Url};
+use reqwest::{Client, Identity, StatusCode, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use wasmill_io::http;
 
 use crate::limits::MAX_SCHEMA_BYTES;
 
@@ -86,28 +87,11 @@ impl Servers {
                 .context("the registry's URL must be like \"https://registry.example.com:8081\"")
         };
         let urls: Vec<Url> = (connection.urls.split(',').map(parse)).collect::<Result<_, _>>()?;
-        let mut authorities = Vec::new();
+        let mut client = http::client(urls.iter().any(|url| url.scheme() == "https"));
         if let Some(pem) = &connection.authorities {
-            authorities = Certificate::from_pem_bundle(pem.as_bytes()).unwrap_or_default();
-            ensure!(
-                !authorities.is_empty(),
-                "the registry's `ca` holds no PEM certificate"
-            );
+            let authorities = http::authorities(pem.as_bytes());
+            client = client.tls_certs_merge(authorities.context("cannot use the registry's `ca`")?);
         }
-        #[allow(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but is light to build"
-        )]
-        let provider = rustls::crypto::ring::default_provider();
-        // A program that embeds the runtime may have chosen its own.
-        _ = provider.install_default();
-        // A redirect could take the login elsewhere.
-        let client = Client::builder().redirect(reqwest::redirect::Policy::none());
-        let mut client = match urls.iter().any(|url| url.scheme() == "https") {
-            true => client.tls_certs_merge(authorities),
-            // A machine need not have any, and reading them takes milliseconds.
-            false => client.tls_certs_only([]),
-        };
         if let Some(pem) = &connection.identity {
             client = client.identity(Identity::from_pem(pem.as_bytes()).map_err(|_| {
                 anyhow!(

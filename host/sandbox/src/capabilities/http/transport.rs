@@ -13,8 +13,6 @@ use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::{self, Client};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody};
 
@@ -54,11 +52,7 @@ impl Transport {
         if let Some(stub) = &settings.http_stub {
             return Ok(Self::Stub(stub.clone()));
         }
-        #[allow(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but is light to build"
-        )]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = Arc::new(wasmill_io::http::crypto());
         let tls = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
             .with_root_certificates(
@@ -109,13 +103,9 @@ fn roots(grants: &Grants) -> anyhow::Result<RootCertStore> {
     let mut roots = RootCertStore::empty();
     if let Some(path) = &grants.http_ca {
         let mut add = || {
-            let pem = std::fs::read(path)?;
-            // The first certificate would be passed over as text that precedes the others.
-            let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem);
-            for certificate in CertificateDer::pem_slice_iter(pem) {
-                roots.add(certificate?)?;
+            for certificate in wasmill_io::http::certificates(&std::fs::read(path)?)? {
+                roots.add(certificate)?;
             }
-            ensure!(!roots.is_empty(), "it holds no PEM certificate");
             anyhow::Ok(())
         };
         add().with_context(|| format!("cannot use {}; check [allow] http-ca", path.display()))?;
