@@ -15,7 +15,6 @@ use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider, SpanData, SpanExporter};
 use reqwest::blocking::{Client, ClientBuilder};
 use tracing::{info, warn};
-use wasmill_io::http;
 
 /// How long an exit waits for a collector to take the last spans.
 const FLUSH_DEADLINE: Duration = Duration::from_secs(1);
@@ -106,9 +105,9 @@ fn is_wanted() -> Result<bool> {
 fn client() -> Result<Client> {
     let is_https = |(_, url): (String, String)| url.to_ascii_lowercase().starts_with("https:");
     let is_https = otlp_variable("ENDPOINT").is_some_and(is_https);
-    let mut client = http::client(is_https);
+    let mut client = wasmill_io::http::client(is_https);
     if let Some((name, path)) = otlp_variable("CERTIFICATE").filter(|_| is_https) {
-        let read = || http::authorities(&fs::read(&path)?);
+        let read = || wasmill_io::http::authorities(&fs::read(&path)?);
         let authorities = read().with_context(|| format!("cannot use {path}; check {name}"))?;
         client = client.tls_certs_only(authorities);
     }
