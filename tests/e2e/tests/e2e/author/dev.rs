@@ -72,8 +72,8 @@ fn samples_and_another_clients_records_are_served_and_the_real_broker_is_left_al
     assert_eq!(kafka.topic("out").texts().last().unwrap(), r#"Some("red")"#);
 
     run.signal(Signal::Int);
-    let stderr = run.wait().assert_success().stderr;
-    assert!(!stderr.contains("dead letter"), "told twice: {stderr}");
+    let exit = run.wait().assert_success();
+    assert!(!exit.stderr.contains("dead letter"), "it is told twice");
     real.set_nonblocking(true).unwrap();
     assert_eq!(real.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
 }
