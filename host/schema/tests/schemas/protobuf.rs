@@ -156,10 +156,13 @@ fn no_option_or_package_can_exhaust_the_compiler() {
     ] {
         let schema = proto(&format!(
             r#"import "google/protobuf/descriptor.proto";
-               message A {{ optional A a = 1; repeated int32 b = 2 [packed = true, {option}]; optional int32 n = 3; }}
-               extend google.protobuf.FieldOptions {{ optional A own = 5000; }}"#
+               message A {{ optional A a = 1; repeated BEntry b = 2; optional int32 n = 3;
+                   message BEntry {{ option map_entry = true; option {option};
+                       optional string key = 1; optional int32 value = 2; }} }}
+               extend google.protobuf.MessageOptions {{ optional A own = 5000; }}"#
         ));
-        assert_eq!(encode(&schema, r#"{"b": [7]}"#).unwrap(), b"\0\x12\x01\x07");
+        // The option beside it still counts.
+        assert_eq!(respelled(&schema, r#"{"b":{"k":7}}"#), r#"{"b":{"k":7}}"#);
     }
     let package = format!("package a{};", ".a".repeat(600));
     assert_refused(compile(Protobuf, &package, &[]), "over 1024 bytes");
