@@ -6,6 +6,7 @@
 mod bounded;
 mod calls;
 mod causes;
+mod exile;
 mod expiry;
 mod flood;
 mod inbox;
@@ -85,6 +86,7 @@ pub struct Driver {
 
     bad_map: BadMap,
     expiry: Option<expiry::Expiry>,
+    exile: exile::Exile,
 
     intake: intake::Intake,
     calls: calls::Calls,
@@ -160,6 +162,7 @@ impl Driver {
             intake: intake::Intake::new(manifest.processing.ordering, now),
             versions: versions::Versions::new(manifest.core_config(cores, true)),
             bad_map: manifest.bad_map(),
+            exile: exile::Exile::new(manifest.processing.stall_timeout),
             expiry: manifest.hosted.then(Default::default),
             calls: calls::Calls::new(handler, recheck.clone(), tracer, inbox.clone()),
             lateness: outputs::Lateness::new(now),
@@ -254,6 +257,7 @@ impl Driver {
 
         self.heed_quotas();
         self.check_trial();
+        self.check_exile();
         self.core.advance();
         self.act()?;
         self.check_begun()?;
@@ -299,6 +303,7 @@ impl Driver {
                         }
                     }
                     self.note_commits();
+                    self.exile.note(&rebalance, self.now);
                     self.core.handle_rebalance(rebalance);
                 }
                 GroupEvent::Committed(failed, reason) => self.take_commit(&failed, reason),

@@ -91,3 +91,25 @@ fn records_that_wait_for_a_known_cause_are_no_stall() {
     assert_eq!(run.metric("wasmill_client_rebuilds_total"), 0);
     pipeline.history().assert_promises_kept();
 }
+
+#[test]
+fn a_member_that_stays_outside_its_group_after_a_loss_takes_a_new_client() {
+    let mut pipeline = Pipeline::new(1);
+    let proxy = Proxy::to(&pipeline.kafka);
+    pipeline
+        .use_protocol(Protocol::Cooperative, 2)
+        .set("kafka.bootstrap.servers", proxy.bootstrap())
+        .set("processing.stall-timeout", "2s");
+    let run = pipeline.start();
+    run.wait_until("the partition", || !run.partitions().is_empty());
+    for api in [Api::JoinGroup, Api::Heartbeat] {
+        proxy.fail(api, Fault::Disconnect);
+    }
+    run.wait_for_log("partitions lost");
+    run.wait_for_log("the group has granted nothing since the partitions were lost");
+    run.wait_for_log("joining the group again with a new client");
+    proxy.heal();
+    pipeline.input.send(numbered(0..10, 2));
+    run.wait_until("the end of the input", || pipeline.caught_up());
+    pipeline.history().assert_promises_kept();
+}
