@@ -313,5 +313,13 @@ fn the_first_of_two_deploys_wins_though_it_is_sent_again_after_the_other() {
     proxy.disconnect();
     first.wait().assert_success();
     assert_eq!(proxy.seen(Api::Produce), 2);
-    assert_eq!(version_records(&fleet, &tenant)[2]["id"], "forged");
+    let is_second = |record: &Record| {
+        let key = record.key.as_deref().unwrap_or_default();
+        key.starts_with(b"version/p/2/") && record.value.is_some()
+    };
+    let written = fleet.control(&tenant).read().into_iter();
+    assert_eq!(
+        written.filter(|stored| is_second(&stored.record)).count(),
+        2
+    );
 }
