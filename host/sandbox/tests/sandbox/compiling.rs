@@ -5,7 +5,7 @@ use std::fs;
 use std::time::Duration;
 
 use tokio::task::JoinSet;
-use wasmill_sandbox::{ChildCompiler, Compiler, Engine, Quota};
+use wasmill_sandbox::{ChildCompiler, Compiler, Engine, HostFailure, Quota};
 
 use crate::support::*;
 
@@ -43,8 +43,18 @@ fn a_child_that_takes_too_much_memory_is_ended() {
 fn a_child_gets_no_environment_and_its_refusal_or_crash_is_an_error() {
     let refusal = compiling_with("echo \"no$HOME\" >&2; exit 1", |_| {});
     assert_eq!(error_of(refusal), "no");
-    let crash = compiling_with("kill -9 $$", |_| {});
+    let crash = compiling_with("exit 134", |_| {});
     assert!(error_of(crash).contains("the compiler crashed"));
+}
+
+#[test]
+fn a_child_that_is_killed_or_cannot_start_is_the_hosts_failure_and_one_that_crashes_is_not() {
+    let is_hosts = |engine: Engine| engine.compile(PREAMBLE).unwrap_err().is::<HostFailure>();
+    assert!(is_hosts(compiling_with("kill -9 $$", |_| {})));
+    assert!(is_hosts(compiling_with("", |child| child
+        .program
+        .push("absent"))));
+    assert!(!is_hosts(compiling_with("exit 134", |_| {})));
 }
 
 #[tokio::test]

@@ -56,6 +56,25 @@ fn the_operator_supplies_secrets_and_no_topic_ever_holds_one() {
 }
 
 #[test]
+fn a_version_is_not_to_blame_if_the_host_has_lost_the_tenants_directory() {
+    let mut fleet = Fleet::new();
+    let (tenant, root) = (fleet.add_tenant(), fleet.dir().join("root"));
+    fs::create_dir(&root).unwrap();
+    fleet.grant(&tenant, "dir", "root");
+    let (pipeline, host) = (fleet.pipeline(&tenant, "p", 1), fleet.serve());
+    pipeline.deploy();
+
+    fs::remove_dir(&root).unwrap();
+    deploy_with(&pipeline, "[allow.dirs]\n'/data' = 'lookup'")
+        .assert_error(&["cannot open the tenant's directory"]);
+    assert_flows(&pipeline, &host);
+    let mended = fleet.dir().join("mended");
+    fs::create_dir_all(mended.join("lookup")).unwrap();
+    fs::rename(mended, root).unwrap();
+    host.wait_until("the new version", || pipeline.on(&host)["version"] == 2);
+}
+
+#[test]
 fn no_link_leads_out_of_the_tenants_directory() {
     let mut fleet = Fleet::new();
     let tenant = fleet.add_tenant();
