@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use wasmill_kafka::properties::is_for_registry;
 use wasmill_kafka::{Settings, check_name};
 use wasmill_runtime::manifest::{self, Properties, Registry, Secret, Size};
 use wasmill_runtime::read_text;
@@ -221,6 +222,8 @@ impl Tenant {
             "the quota `buffer` must be at least 1MiB"
         );
         let mut kafka = file.kafka.clone();
+        // The host's login to a registry could read every tenant's schemas.
+        kafka.0.retain(|name, _| !is_for_registry(name));
         kafka.overlay(self.kafka.clone(), folder)?;
         Settings::new(kafka.0.clone())?;
         let mut registry = self.registry.clone();

@@ -75,6 +75,7 @@ impl Registry {
         let Some(urls) = self.urls(kafka).cloned() else {
             return Ok(None);
         };
+        self.check_tls_among(kafka)?;
         // A login among the properties goes only to the URL that is beside it.
         let login = own.or_else(|| login_among(kafka).filter(|_| self.url.is_none()));
         let read =
@@ -86,6 +87,31 @@ impl Registry {
             identity: self.identity.as_ref().map(read).transpose()?,
         };
         wasmill_schema::Registry::new(&connection).map(Some)
+    }
+
+    /// No TLS property is used, so each is refused unless a key of this table takes its place.
+    fn check_tls_among(&self, kafka: &Properties) -> Result<()> {
+        let theirs = kafka.0.get("schema.registry.url");
+        if theirs.is_some() && theirs != self.urls(kafka) {
+            return Ok(());
+        }
+        for (name, _) in kafka.0.iter().filter(|(_, value)| !value.is_empty()) {
+            let Some(rest) = name.strip_prefix("schema.registry.ssl.") else {
+                continue;
+            };
+            let is_replaced = match rest.split('.').next() {
+                Some("ca" | "truststore") => self.ca.is_some(),
+                Some("certificate" | "key" | "keystore") => self.identity.is_some(),
+                _ => false,
+            };
+            ensure!(
+                is_replaced,
+                "the property `{name}` is not supported: give the registry's authorities as \
+                 `[registry] ca` and the client's certificate and key as `identity`, both PEM \
+                 files, and take out its other TLS properties"
+            );
+        }
+        Ok(())
     }
 }
 

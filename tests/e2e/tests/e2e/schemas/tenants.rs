@@ -112,3 +112,43 @@ fn a_stored_manifest_can_name_no_registry_and_no_file_of_the_hosts() {
         assert_says(&mark["reason"].to_string(), &[refusal]);
     }
 }
+
+#[test]
+fn a_tenant_inherits_neither_the_hosts_registry_nor_its_login() {
+    let (mut fleet, registry) = (Fleet::new(), Registry::start());
+    registry.add("sales", V1);
+    registry.require("host:hunter2");
+    fleet.set("kafka.schema.registry.url", registry.url.as_str());
+    fleet.set("kafka.basic.auth.user.info", "host:hunter2");
+    let tenant = fleet.add_tenant();
+    let (mut pipeline, host) = (fleet.pipeline(&tenant, "p", 1), fleet.serve());
+    pipeline.set("schemas.input", json!({"value": {}}));
+    (pipeline.attempt("deploy")).assert_error(&["the tenant has no schema registry"]);
+    assert_eq!(registry.requests(""), 0);
+
+    fleet.grant(&tenant, "kafka.schema.registry.url", registry.url.as_str());
+    assert!(fleet.reload(&host));
+    pipeline.deploy();
+    pipeline.input.send([echo("a", sale(1, 1))]);
+    host.wait_until("the registry to refuse the tenant", || {
+        host.stderr().contains("refuses the login")
+    });
+}
+
+#[test]
+fn a_registrys_tls_properties_are_refused_with_the_keys_that_take_their_place() {
+    let mut fleet = Fleet::new();
+    let (tenant, name) = (
+        fleet.add_tenant(),
+        "schema.registry.ssl.truststore.location",
+    );
+    let host = fleet.serve();
+    fleet.grant(&tenant, "kafka.schema.registry.url", "https://127.0.0.1:1");
+    fleet.grant(&tenant, &format!("kafka.{name}"), "trust.jks");
+    assert!(!fleet.reload(&host));
+    assert_says(&host.stderr(), &[name, "`[registry] ca`", "`identity`"]);
+
+    // They are another registry's now.
+    fleet.grant(&tenant, "registry.url", "http://127.0.0.1:1");
+    assert!(fleet.reload(&host));
+}
