@@ -6,6 +6,7 @@ use tokio::task::spawn_blocking;
 
 use crate::layout::{Layout, Wanted};
 use crate::registry::{Entry, Link, Offer};
+use crate::shelf::Shelf;
 use crate::{Encoder, Format, Reference, Registry, Schema, Trouble};
 
 pub enum Bound {
@@ -25,15 +26,20 @@ impl Binder<'_> {
     /// `files` has the compiled `file` of each that is wanted. Returns nothing if one is yet to be
     /// registered.
     pub async fn bind_all(&self, files: &[Option<Schema>]) -> Result<Option<Vec<Bound>>, Trouble> {
-        let mut all = Vec::new();
+        let (mut all, mut shelf) = (Vec::new(), Shelf::new());
         for (wanted, file) in self.layout.wanted.iter().zip(files) {
-            let bound = self.bind(wanted, file.clone()).await;
+            let bound = self.bind(wanted, file.clone(), &mut shelf).await;
             all.push(bound.map_err(|trouble| trouble.about(&wanted.key))?);
         }
         Ok(all.into_iter().collect())
     }
 
-    async fn bind(&self, wanted: &Wanted, file: Option<Schema>) -> Result<Option<Bound>, Trouble> {
+    async fn bind(
+        &self,
+        wanted: &Wanted,
+        file: Option<Schema>,
+        shelf: &mut Shelf<u32>,
+    ) -> Result<Option<Bound>, Trouble> {
         let choice = &wanted.choice;
         let Some(subject) = wanted.subject.as_ref().or(choice.subject.as_ref()) else {
             return Ok(Some(Bound::Reads(file)));
@@ -42,7 +48,11 @@ impl Binder<'_> {
             let Some((path, schema)) = choice.file.as_ref().zip(file) else {
                 let (id, source) = self.registry.by_subject(subject, choice.version).await?;
                 self.layout.schemas.admit(choice, source.format)?;
-                return Ok(Some((id, off_thread(move || source.compile()).await?)));
+                let schema = match shelf.get(&id) {
+                    Some(schema) => schema,
+                    None => shelf.put(id, off_thread(move || source.compile()).await?)?,
+                };
+                return Ok(Some((id, schema)));
             };
             let root = Reference {
                 name: path.clone(),

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::Decoder;
+use crate::limits::MAX_TOTAL_BYTES;
 
 const MAX_ENTRIES: usize = 1000;
-/// Of the schemas' text.
-const MAX_BYTES: usize = 16 << 20;
 /// An id that is unknown now may be imported later.
 const REFUSAL_LASTS: Duration = Duration::from_secs(10);
 
@@ -43,7 +42,7 @@ impl Cache {
     /// Refusals make room first, so that garbage with ever new ids pushes no schema out.
     pub fn put(&mut self, key: Key, found: Found, bytes: usize, at: Instant) {
         self.remove(key);
-        while (self.entries.len() >= MAX_ENTRIES || self.bytes + bytes > MAX_BYTES)
+        while (self.entries.len() >= MAX_ENTRIES || self.bytes + bytes > MAX_TOTAL_BYTES)
             && let Some((&oldest, _)) =
                 (self.entries.iter()).min_by_key(|(_, entry)| (entry.found.is_ok(), entry.at))
         {
@@ -72,8 +71,8 @@ mod tests {
     fn the_least_recently_used_schema_makes_room() {
         let (mut cache, start) = (Cache::default(), Instant::now());
         let at = |second| start + Duration::from_secs(second);
-        cache.put((0, 1), decoder(), MAX_BYTES / 2, at(0));
-        cache.put((0, 2), decoder(), MAX_BYTES / 2, at(1));
+        cache.put((0, 1), decoder(), MAX_TOTAL_BYTES / 2, at(0));
+        cache.put((0, 2), decoder(), MAX_TOTAL_BYTES / 2, at(1));
         cache.get((0, 1), at(2));
         cache.put((0, 3), decoder(), 1, at(3));
         let kept = [1, 2, 3].map(|id| cache.get((0, id), at(100)).is_some());

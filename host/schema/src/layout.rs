@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::shelf::Shelf;
 use crate::{Choice, Part, Parts, Schema, Schemas};
 
 /// For the key and for the value, a place in [`Layout::wanted`]. None leaves it raw.
@@ -77,12 +78,27 @@ impl Layout {
         self.outputs.get(topic)?[part as usize]
     }
 
-    pub fn compile(&self, wanted: &Wanted, path: &str) -> Result<Schema> {
-        let compile = || {
-            let source = self.schemas.source(&wanted.choice, path)?;
-            self.schemas.admit(&wanted.choice, source.format)?;
-            source.compile()
-        };
-        compile().with_context(|| format!("{}: the schema file {path}", wanted.key))
+    /// For each that is wanted, the file that `path` picks from its choice, if any.
+    pub fn compile(&self, path: fn(&Choice) -> Option<&String>) -> Result<Vec<Option<Schema>>> {
+        let (mut shelf, mut files) = (Shelf::new(), Vec::new());
+        for Wanted { key, choice, .. } in &self.wanted {
+            let Some(path) = path(choice) else {
+                files.push(None);
+                continue;
+            };
+            let mut compile = || {
+                let file = (path, choice.format, &choice.references);
+                if let Some(schema) = shelf.get(&file) {
+                    return Ok(schema);
+                }
+                let source = self.schemas.source(choice, path)?;
+                self.schemas.admit(choice, source.format)?;
+                shelf.put(file, source.compile()?)
+            };
+            files.push(Some(
+                compile().with_context(|| format!("{key}: the schema file {path}"))?,
+            ));
+        }
+        Ok(files)
     }
 }

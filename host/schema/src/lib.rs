@@ -18,6 +18,7 @@ mod protobuf;
 mod registry;
 mod rehearsal;
 mod schema;
+mod shelf;
 mod translator;
 mod wire;
 

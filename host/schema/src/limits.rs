@@ -12,6 +12,8 @@ pub const MAX_DIGITS: usize = 1000;
 pub const MAX_SCHEMA_BYTES: usize = 2 << 20;
 /// The schemas that one refers to, at any remove.
 pub const MAX_REFERENCES: usize = 100;
+/// Of the compiled schemas in a manifest's files, in its subjects, in a cache or in a session.
+pub const MAX_TOTAL_BYTES: usize = 64 << 20;
 
 #[cold]
 pub fn too_large() -> Misfit {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use crate::layout::Layout;
 use crate::wire::unframe;
-use crate::{Decoder, Encoder, Misfit, Part, Schemas};
+use crate::{Decoder, Encoder, Misfit, Part, Schema, Schemas};
 
 pub struct Rehearsal {
     layout: Layout,
@@ -19,16 +19,16 @@ impl Rehearsal {
     pub fn new(schemas: &Schemas, output_topics: &[String]) -> Result<Self> {
         let layout = Layout::new(schemas, output_topics)?;
         let mut files = Vec::new();
-        for wanted in &layout.wanted {
+        let schemas_of_files =
+            layout.compile(|own| own.file.as_ref().or(own.test_file.as_ref()))?;
+        for (wanted, file) in layout.wanted.iter().zip(schemas_of_files) {
             let choice = &wanted.choice;
-            let open = |path: &String| {
-                let schema = layout.compile(wanted, path)?;
+            let open = |schema: Schema| {
                 let encoder = schema.encoder(choice.message.as_deref());
                 let encoder = encoder.with_context(|| wanted.key.clone())?;
                 anyhow::Ok((encoder, schema.decoder(&schema, schemas.longs)?))
             };
-            let path = choice.file.as_ref().or(choice.test_file.as_ref());
-            files.push(path.map(open).transpose()?);
+            files.push(file.map(open).transpose()?);
         }
         Ok(Self { layout, files })
     }

@@ -10,6 +10,9 @@ use serde::Deserialize;
 use crate::limits::{MAX_BYTES, MAX_REFERENCES, MAX_SCHEMA_BYTES, too_large};
 use crate::{Longs, Misfit, avro, json_schema, protobuf};
 
+/// Roughly the bytes that a schema in JSON takes for each of its text.
+const GROWTH: usize = 8;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Format {
@@ -28,7 +31,11 @@ pub struct Source {
 }
 
 #[derive(Clone)]
-pub struct Schema(Compiled);
+pub struct Schema {
+    compiled: Compiled,
+    /// Roughly the bytes that it takes.
+    pub(crate) size: usize,
+}
 
 #[derive(Clone)]
 enum Compiled {
@@ -38,7 +45,11 @@ enum Compiled {
 }
 
 /// Turns what follows a schema's id into JSON.
-pub struct Decoder(Decoding);
+pub struct Decoder {
+    decoding: Decoding,
+    /// Roughly the bytes that it takes, beside the reader's schema.
+    pub(crate) size: usize,
+}
 
 enum Decoding {
     Avro(avro::Plan),
@@ -94,11 +105,17 @@ impl Source {
     pub fn compile(&self) -> Result<Schema> {
         let compile = || {
             self.check_size()?;
-            anyhow::Ok(Schema(match self.format {
+            let compiled = match self.format {
                 Format::Avro => Compiled::Avro(Arc::new(avro::parse(self)?)),
                 Format::Protobuf => Compiled::Protobuf(protobuf::Schema::new(self)?),
                 Format::JsonSchema => Compiled::Json(Arc::new(json_schema::Schema::new(self)?)),
-            }))
+            };
+            let size = match &compiled {
+                Compiled::Avro(schema) => GROWTH * self.size() + schema.name_bytes,
+                Compiled::Protobuf(schema) => self.size() + schema.size(),
+                Compiled::Json(_) => GROWTH * self.size(),
+            };
+            anyhow::Ok(Schema { compiled, size })
         };
         compile().with_context(|| format!("it cannot be used as {}", self.format))
     }
@@ -106,7 +123,7 @@ impl Source {
 
 impl Schema {
     pub fn format(&self) -> Format {
-        match self.0 {
+        match self.compiled {
             Compiled::Avro(_) => Format::Avro,
             Compiled::Protobuf(_) => Format::Protobuf,
             Compiled::Json(_) => Format::JsonSchema,
@@ -115,7 +132,7 @@ impl Schema {
 
     /// Reads what was written with this schema, as `reader`, which may be itself, would have it.
     pub fn decoder(&self, reader: &Schema, longs: Longs) -> Result<Decoder> {
-        Ok(Decoder(match (&self.0, &reader.0) {
+        let decoding = match (&self.compiled, &reader.compiled) {
             (Compiled::Avro(writer), Compiled::Avro(reader)) => {
                 Decoding::Avro(avro::Plan::new(writer, reader, longs)?)
             }
@@ -128,12 +145,17 @@ impl Schema {
                 self.format(),
                 reader.format()
             ),
-        }))
+        };
+        let size = match &decoding {
+            Decoding::Avro(plan) => plan.size,
+            _ => self.size,
+        };
+        Ok(Decoder { decoding, size })
     }
 
     /// `message` is the full name of a Protobuf message. The default is the file's first.
     pub fn encoder(&self, message: Option<&str>) -> Result<Encoder> {
-        Ok(Encoder(match (&self.0, message) {
+        Ok(Encoder(match (&self.compiled, message) {
             (Compiled::Protobuf(schema), _) => {
                 Encoding::Protobuf(protobuf::Encoder::new(schema, message)?)
             }
@@ -147,7 +169,7 @@ impl Schema {
 impl Decoder {
     /// Appends to `json`, of which a failure leaves a part.
     pub fn decode(&self, bytes: &[u8], json: &mut Vec<u8>) -> Result<(), Misfit> {
-        match &self.0 {
+        match &self.decoding {
             _ if bytes.len() > MAX_BYTES => Err(too_large()),
             Decoding::Avro(plan) => avro::decode(plan, bytes, json),
             Decoding::Protobuf(decoder) => decoder.decode(bytes, json),

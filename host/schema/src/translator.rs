@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use crate::binding::{Binder, Bound, off_thread};
 use crate::cache::{Cache, Found, Key};
 use crate::layout::{Layout, Places};
+use crate::limits::MAX_TOTAL_BYTES;
 use crate::wire::{frame, unframe};
 use crate::{Part, Registry, Schema, Schemas, Trouble};
 
@@ -39,15 +40,12 @@ impl Translator {
     /// Compiles the manifest's files, and asks the registry nothing.
     pub fn new(schemas: &Schemas, output_topics: &[String], registry: Registry) -> Result<Self> {
         let layout = Layout::new(schemas, output_topics)?;
-        let mut files = Vec::new();
-        for wanted in &layout.wanted {
-            let file = wanted.choice.file.as_ref();
-            let file = file.map(|path| layout.compile(wanted, path)).transpose()?;
-            if let (Some(file), Some(_)) = (&file, &wanted.subject) {
+        let files = layout.compile(|choice| choice.file.as_ref())?;
+        for (wanted, file) in layout.wanted.iter().zip(&files) {
+            if let (Some(file), Some(_)) = (file, &wanted.subject) {
                 (file.encoder(wanted.choice.message.as_deref()))
                     .with_context(|| wanted.key.clone())?;
             }
-            files.push(file);
         }
         Ok(Self {
             layout,
@@ -92,7 +90,7 @@ impl Translator {
                 if session.find(key).is_some() {
                     continue;
                 }
-                if session.decoders.len() == MAX_SCHEMAS_PER_SESSION {
+                if served > 0 && session.is_full() {
                     return Ok((session, served));
                 }
                 let cached = self.cache().get(key, Instant::now());
@@ -151,12 +149,12 @@ impl Translator {
             let compile = move || {
                 let writer = source.compile()?;
                 let decoder = writer.decoder(reader.as_ref().unwrap_or(&writer), longs)?;
-                Ok((Arc::new(decoder), source.size()))
+                Ok((decoder.size, Arc::new(decoder)))
             };
             Ok(off_thread(compile).await?)
         };
         let (found, bytes) = match compile.await {
-            Ok((decoder, bytes)) => (Ok(decoder), bytes),
+            Ok((bytes, decoder)) => (Ok(decoder), bytes),
             Err(away @ Trouble::Away(_)) => return Err(away),
             Err(trouble) => (Err(format!("{:.1000}", trouble.to_string()).into()), 0),
         };
@@ -200,6 +198,13 @@ impl Session {
         }
         json.extend_from_slice(&self.scratch);
         Ok(())
+    }
+
+    /// Its decoders outlive their places in the cache.
+    fn is_full(&self) -> bool {
+        let decoders = self.decoders.iter().flat_map(|(_, found)| found);
+        self.decoders.len() == MAX_SCHEMAS_PER_SESSION
+            || decoders.map(|decoder| decoder.size).sum::<usize>() >= MAX_TOTAL_BYTES
     }
 
     #[inline]

@@ -13,11 +13,15 @@ use crate::{Source, json};
 
 type Object = Map<String, Value>;
 
+/// A short name in the text stands for a full name, of which each use can keep a copy.
+const MAX_NAME_BYTES: usize = 16 << 20;
+
 #[derive(Default)]
 struct Parser {
     nodes: Vec<Node>,
     named: HashMap<String, Id>,
     defaults: Written,
+    name_bytes: usize,
 }
 
 pub fn parse(source: &Source) -> Result<Schema> {
@@ -27,6 +31,7 @@ pub fn parse(source: &Source) -> Result<Schema> {
     }
     schema.root = parser.text(&source.text)?;
     schema.nodes = parser.nodes;
+    schema.name_bytes = parser.name_bytes;
     defaults::encode_all(&mut schema, &parser.defaults)?;
     Ok(schema)
 }
@@ -34,6 +39,16 @@ pub fn parse(source: &Source) -> Result<Schema> {
 impl Parser {
     fn text(&mut self, text: &str) -> Result<Id> {
         self.node(&serde_json::from_str(text).context("it is not JSON")?, "")
+    }
+
+    fn count_names(&mut self, bytes: usize) -> Result<()> {
+        self.name_bytes = self.name_bytes.saturating_add(bytes);
+        ensure!(
+            self.name_bytes <= MAX_NAME_BYTES,
+            "its full names are over the limit of {} MiB",
+            MAX_NAME_BYTES >> 20
+        );
+        Ok(())
     }
 
     fn node(&mut self, schema: &Value, namespace: &str) -> Result<Id> {
@@ -85,6 +100,8 @@ impl Parser {
     fn union(&mut self, branches: &[Value], namespace: &str) -> Result<Id> {
         let branches = branches.iter().map(|branch| self.node(branch, namespace));
         let branches = branches.collect::<Result<Vec<_>>>()?;
+        let names = branches.iter().map(|&id| self.nodes[id].name.len()).sum();
+        self.count_names(names)?;
         let nodes = || branches.iter().map(|&id| &self.nodes[id]);
         ensure!(
             !nodes().any(|node| matches!(node.kind, Kind::Union(_))),
@@ -103,6 +120,7 @@ impl Parser {
         let name = qualify(text(object, "name")?, own.unwrap_or(namespace));
         ensure!(name.len() <= 1024, "a type's name is over 1024 bytes long");
         let namespace = name.rsplit_once('.').map_or("", |(namespace, _)| namespace);
+        self.count_names(2 * name.len() + aliases(object).count() * namespace.len())?;
         // Before its fields, which may refer to it.
         let id = self.add(&name, Kind::Record(Record::default()), object);
         self.named.insert(name.clone(), id);

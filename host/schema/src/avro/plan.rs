@@ -13,12 +13,18 @@ use crate::{Longs, Misfit, json};
 
 /// The most types, fields and branches that are held against each other.
 const MAX_WORK: usize = 2_000_000;
+/// Each of the writer's types can meet each of the reader's, so their texts do not bound a plan.
+const MAX_PLAN_BYTES: usize = 16 << 20;
+/// What a failure holds beside its text, or a little more.
+const MISFIT_BYTES: usize = 128;
 
 pub struct Plan {
     /// The first is the root's.
     pub(super) steps: Vec<Step>,
     /// Whether the writer's schema [is bare](Schema::is_bare).
     pub(super) is_bare: bool,
+    /// Roughly, in bytes.
+    pub size: usize,
 }
 
 /// Each `usize` but a size is a place in the plan.
@@ -73,6 +79,7 @@ struct Planner<'a> {
     pairs: Vec<(Type<'a>, Type<'a>)>,
     places: HashMap<(*const Node, *const Node), usize>,
     work: usize,
+    size: usize,
 }
 
 impl Plan {
@@ -82,16 +89,48 @@ impl Plan {
             pairs: Vec::new(),
             places: HashMap::new(),
             work: 0,
+            size: 0,
         };
         planner.place(Type(writer, writer.root), Type(reader, reader.root));
         // A queue, as named types can refer to each other to any depth.
         let mut steps = Vec::new();
         while let Some(&(writer, reader)) = planner.pairs.get(steps.len()) {
-            steps.push(planner.step(writer, reader));
+            let step = planner.step(writer, reader);
+            planner.size += step.held();
+            steps.push(step);
+            ensure!(
+                planner.size <= MAX_PLAN_BYTES,
+                "resolving it to the reader's schema is over the limit of {} MiB",
+                MAX_PLAN_BYTES >> 20
+            );
             ensure!(planner.work <= MAX_WORK, "the schemas are too intricate");
         }
         let is_bare = writer.is_bare();
-        Ok(Self { steps, is_bare })
+        Ok(Self {
+            steps,
+            is_bare,
+            size: planner.size,
+        })
+    }
+}
+
+impl Step {
+    /// The bytes that it points to. An enum's are counted as they are made.
+    fn held(&self) -> usize {
+        let member = |member: &Member| {
+            let default = match &member.origin {
+                Origin::Default(default) => default.len(),
+                _ => 0,
+            };
+            size_of::<Member>() + member.name.len() + member.key.len() + default
+        };
+        match self {
+            Self::Union(branches) => size_of_val(&branches[..]),
+            Self::Tagged(tag, _) => tag.len(),
+            Self::Record(members) => members.iter().map(member).sum(),
+            Self::Fail(misfit) => MISFIT_BYTES + misfit.to_string().len(),
+            _ => 0,
+        }
     }
 }
 
@@ -110,6 +149,7 @@ impl<'a> Planner<'a> {
         self.work += 1;
         let place = self.places.entry((writer.node(), reader.node()));
         *place.or_insert_with(|| {
+            self.size += size_of::<Step>();
             self.pairs.push((writer, reader));
             self.pairs.len() - 1
         })
@@ -154,12 +194,18 @@ impl<'a> Planner<'a> {
                 let symbol = |symbol: &String| {
                     let place = read.places.get(symbol.as_bytes()).copied().or(read.default);
                     let lacks = || Misfit::new(format!("the reader lacks the symbol `{symbol}`"));
-                    let mut spelled = Vec::new();
-                    json::write(&read.symbols[place.ok_or_else(lacks)?], &mut spelled);
-                    self.work += spelled.len() / 64;
-                    Ok(spelled.into())
+                    let spelled = place.ok_or_else(lacks).map(|place| {
+                        let mut spelled = Vec::new();
+                        json::write(&read.symbols[place], &mut spelled);
+                        Box::<[u8]>::from(spelled)
+                    });
+                    let held =
+                        (spelled.as_ref()).map_or(MISFIT_BYTES + symbol.len(), |own| own.len());
+                    self.size += size_of_val(&spelled) + held;
+                    // Each may be a copy of a long default. A plan that is cut short is refused.
+                    (self.size <= MAX_PLAN_BYTES).then_some(spelled)
                 };
-                Step::Enum(written.symbols.iter().map(symbol).collect())
+                Step::Enum(written.symbols.iter().map_while(symbol).collect())
             }
             (Kind::Array(from), Kind::Array(to), _) => {
                 Step::Array(self.place(writer.at(*from), reader.at(*to)))

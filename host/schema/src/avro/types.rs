@@ -11,6 +11,8 @@ pub type Id = usize;
 pub struct Schema {
     pub(super) nodes: Vec<Node>,
     pub(super) root: Id,
+    /// Of the full names that it holds.
+    pub name_bytes: usize,
 }
 
 pub struct Node {

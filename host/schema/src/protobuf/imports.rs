@@ -1,14 +1,17 @@
 //! Compiles a `.proto` text with its imports, none of which is read from disk.
 
+use std::cell::Cell;
+
 use anyhow::{Context, anyhow};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use prost_reflect::FileDescriptor;
 use prost_reflect::prost::Message;
 use prost_reflect::prost_types::FileDescriptorProto;
+use prost_reflect::{DescriptorPool, FileDescriptor};
 use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
 use protox::{Compiler, Error};
 
 use super::options;
+use super::size::{self, MAX_COMPILED_BYTES};
 use crate::Source;
 
 const ROOT: &str = "<schema>";
@@ -55,17 +58,30 @@ const KNOWN: [(&str, &str); 7] = [
     ),
 ];
 
-struct Texts(Source);
+struct Texts {
+    source: Source,
+    /// What the files that were opened will take.
+    size: Cell<usize>,
+}
 
 pub fn compile(source: &Source) -> anyhow::Result<FileDescriptor> {
     let mut resolver = ChainFileResolver::new();
-    resolver.add(Texts(source.clone()));
+    resolver.add(Texts {
+        source: source.clone(),
+        size: Cell::new(0),
+    });
     resolver.add(GoogleFileResolver::new());
     let mut compiler = Compiler::with_file_resolver(resolver);
     // The debug form has the line and the column.
     (compiler.open_file(ROOT)).map_err(|error| anyhow!("{:.500}", format!("{error:?}")))?;
-    let file = compiler.descriptor_pool().get_file_by_name(ROOT);
-    file.context("it compiled to nothing")
+    let mut pool = compiler.descriptor_pool();
+    // A pool settles whether a field is packed before it interprets the options of a text.
+    if source.text.contains("packed") || source.referred().any(|(_, text)| text.contains("packed"))
+    {
+        pool = DescriptorPool::decode(&pool.encode_to_vec()[..])?;
+    }
+    pool.get_file_by_name(ROOT)
+        .context("it compiled to nothing")
 }
 
 /// Some serializers register a compiled file, in Base64, and some registries keep it so.
@@ -75,7 +91,10 @@ pub fn descriptor(text: &str) -> Option<FileDescriptorProto> {
 
 impl FileResolver for Texts {
     fn open_file(&self, name: &str) -> Result<File, Error> {
-        let mut own = self.0.referred().chain([(ROOT, self.0.text.as_str())]);
+        let mut own = self
+            .source
+            .referred()
+            .chain([(ROOT, self.source.text.as_str())]);
         let Some((_, text)) = own.find(|(own, _)| *own == name) else {
             let known = KNOWN.iter().find(|(own, _)| *own == name);
             let (_, text) = known.ok_or_else(|| Error::file_not_found(name))?;
@@ -92,6 +111,13 @@ impl FileResolver for Texts {
         if parsed.package().len() > MAX_PACKAGE_BYTES {
             let why = format!("a package's name is over {MAX_PACKAGE_BYTES} bytes long");
             return Err(Error::new(why));
+        }
+        self.size.set(self.size.get() + size::of_file(parsed));
+        if self.size.get() > MAX_COMPILED_BYTES {
+            let most = MAX_COMPILED_BYTES >> 20;
+            return Err(Error::new(format!(
+                "compiled, it is over the limit of {most} MiB"
+            )));
         }
         let pruned = options::without_deep(parsed).map_err(Error::new)?;
         Ok(pruned.map_or(file, File::from_file_descriptor_proto))

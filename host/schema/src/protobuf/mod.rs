@@ -4,6 +4,7 @@ mod bounded;
 mod decimals;
 mod imports;
 mod options;
+mod size;
 
 use anyhow::{Context, anyhow};
 use prost_reflect::prost::Message;
@@ -47,6 +48,13 @@ impl Schema {
             has_decimals: (file.parent_pool().get_message_by_name(decimals::NAME)).is_some(),
             file,
         })
+    }
+
+    pub fn size(&self) -> usize {
+        let files = self.file.parent_pool().files();
+        files
+            .map(|file| size::of_file(file.file_descriptor_proto()))
+            .sum()
     }
 
     /// The messages within `parent`, or else at the top of the file.
@@ -98,7 +106,7 @@ impl Decoder {
             .ok_or_else(|| Misfit::new(format!("the reader has no message `{name}`")))?;
         let message = DynamicMessage::decode(read.clone(), bytes).map_err(Misfit::new)?;
         let start = out.len();
-        bounded::write(&message, &self.options, out)?;
+        bounded::write(&message, bytes.len(), &self.options, out)?;
         if self.reader.has_decimals {
             let mut value = serde_json::from_slice(&out[start..]).map_err(Misfit::new)?;
             decimals::to_strings(&read, &mut value)?;

@@ -5,6 +5,7 @@ mod evolution;
 mod json_schema;
 mod protobuf;
 mod random;
+mod sizes;
 
 use wasmill_schema::{Format, Longs, Schema, Source};
 

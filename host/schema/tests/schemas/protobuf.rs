@@ -173,3 +173,21 @@ fn a_mistake_in_the_text_has_its_line() {
     assert_refused(compile(Protobuf, "\nmessage A { nonsense }", &[]), ":2:");
     assert_refused(compile(Protobuf, SHOP, &[]), "money/tax.proto");
 }
+
+#[test]
+fn a_field_is_packed_as_its_option_says() {
+    let (packed, unpacked) = (&b"\0\x0a\x02\x01\x02"[..], &b"\0\x08\x01\x08\x02"[..]);
+    for (syntax, option, bytes) in [
+        ("proto2", "", unpacked),
+        ("proto2", "[packed = true]", packed),
+        ("proto3", "", packed),
+        ("proto3", "[packed = false]", unpacked),
+    ] {
+        let schema = proto(&format!(
+            "syntax = '{syntax}'; import 'confluent/meta.proto';
+             message A {{ repeated int32 n = 1 {option};
+                 map<string, A> m = 2 [(confluent.field_meta) = {{ doc: 'd' }}]; }}"
+        ));
+        assert_eq!(encode(&schema, r#"{"n": [1, 2]}"#).unwrap(), bytes);
+    }
+}
