@@ -7,6 +7,7 @@ use anyhow::{Context, anyhow};
 use boon::{Compiler, Draft, SchemaIndex, Schemas, UrlLoader, ValidationError};
 use serde_json::Value;
 
+use crate::chains::Chains;
 use crate::misfit::{Misfit, Result};
 use crate::{Source, json};
 
@@ -21,19 +22,12 @@ const MAX_STACK: usize = 1 << 30;
 pub struct Schema {
     schemas: Schemas,
     root: SchemaIndex,
-    chains: Chains,
+    /// How many subschemas can be entered, one within another, for a single value.
+    nesting: usize,
 }
 
 /// The only documents that a schema can refer to: boon's own loader would read the host's files.
 struct References(Vec<(String, Value)>);
-
-/// How many subschemas can be entered, one within another, for a single value.
-#[derive(Default)]
-struct Chains {
-    /// The sum over those that end in a reference. No value passes a reference twice.
-    linked: usize,
-    longest: usize,
-}
 
 impl Schema {
     pub fn new(source: &Source) -> anyhow::Result<Self> {
@@ -41,7 +35,7 @@ impl Schema {
         let mut parse = |text: &str| {
             json::measure(text.as_bytes())?;
             let document = serde_json::from_str(text).context("it is not JSON")?;
-            chains.add(&document, 1, false);
+            chains.add(&document);
             anyhow::Ok(document)
         };
         let mut references = Vec::new();
@@ -59,12 +53,12 @@ impl Schema {
         Ok(Self {
             schemas,
             root,
-            chains,
+            nesting: chains.most(),
         })
     }
 
     pub fn copy(&self, text: &[u8], out: &mut Vec<u8>) -> Result<()> {
-        let levels = (json::measure(text)? + 1) * (self.chains.linked + self.chains.longest);
+        let levels = (json::measure(text)? + 1) * self.nesting;
         let value = serde_json::from_slice(text);
         let value = value.map_err(|error| Misfit::new(format!("it is not JSON: {error}")))?;
         let validate = || self.schemas.validate(&value, self.root).map_err(explain);
@@ -79,30 +73,6 @@ impl Schema {
         }?;
         out.extend_from_slice(text);
         Ok(())
-    }
-}
-
-impl Chains {
-    /// `length` subschemas, `value` the last of them, apply to one value. Any part of a document
-    /// can be referred to, so all that looks like a keyword is taken for one.
-    fn add(&mut self, value: &Value, length: usize, holds_subschemas: bool) {
-        self.longest = self.longest.max(length);
-        for item in value.as_array().into_iter().flatten() {
-            self.add(item, length, false);
-        }
-        for (key, member) in value.as_object().into_iter().flatten() {
-            let key = key.as_str();
-            let holds = matches!(key, "dependencies" | "dependentSchemas");
-            let applies = matches!(
-                key,
-                "allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else"
-            );
-            if matches!(key, "$ref" | "$dynamicRef" | "$recursiveRef") {
-                self.linked += length;
-            }
-            let goes_on = holds || applies || holds_subschemas;
-            self.add(member, if goes_on { length + 1 } else { 1 }, holds);
-        }
     }
 }
 

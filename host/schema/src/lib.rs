@@ -7,6 +7,7 @@
 mod avro;
 mod binding;
 mod cache;
+mod chains;
 mod config;
 mod decimal;
 mod json;

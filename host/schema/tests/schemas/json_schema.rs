@@ -66,3 +66,38 @@ fn long_chains_of_references_do_not_overflow_the_stack() {
         "too deeply for its schema",
     );
 }
+
+/// A record that is refused for its stack shows what the check reckons with.
+#[test]
+fn only_references_that_can_follow_each_other_need_stack() {
+    let deep = format!("{}{}", "[".repeat(100), "]".repeat(100));
+    let check = |member: fn(usize) -> String| {
+        let members = Vec::from_iter((0..1400).map(member)).join(",");
+        let text = format!(r#"{{"properties": {{{members}}}}}"#);
+        encode(&compile(JsonSchema, &text, &[]).unwrap(), &deep)
+    };
+    check(|n| format!(r##""p{n}": {{"$ref": "#"}}"##)).unwrap();
+    let linked: [fn(usize) -> String; 3] = [
+        |n| {
+            format!(
+                r##""p{n}": {{"$ref": "#/properties/p{}"}}"##,
+                (n + 1) % 1400
+            )
+        },
+        |n| {
+            format!(
+                r##""p{n}": {{"$ref": "#/properties/%70{}"}}"##,
+                (n + 1) % 1400
+            )
+        },
+        |n| {
+            format!(
+                r##""p{n}": {{"$id": "#a{n}", "not": {{"$ref": "#a{}"}}}}"##,
+                (n + 1) % 1400
+            )
+        },
+    ];
+    for member in linked {
+        assert_refused(check(member), "too deeply for its schema");
+    }
+}
