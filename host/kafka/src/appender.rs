@@ -1,6 +1,6 @@
 //! Writes single records to chosen partitions, in order.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use anyhow::{Context, Result};
 use rdkafka::error::KafkaError;
@@ -63,7 +63,12 @@ impl Appender {
             _ = record.delivery_opaque.send(Err(reason(&error)));
         }
         let topic = to.topic.clone();
-        Appended { topic, delivery }
+        let producer = Arc::downgrade(&self.0);
+        Appended {
+            topic,
+            delivery,
+            producer,
+        }
     }
 }
 
@@ -71,13 +76,17 @@ impl Appender {
 pub struct Appended {
     topic: Arc<str>,
     delivery: oneshot::Receiver<Result<Offset, String>>,
+    producer: Weak<ThreadedProducer<Replies>>,
 }
 
 impl Appended {
     /// Waits for the broker to acknowledge it.
     pub async fn offset(self) -> Result<Offset> {
         let delivery = self.delivery.await.context("the client has closed");
-        let offset = delivery.and_then(|result| result.map_err(anyhow::Error::msg));
+        // A client that has failed for good, as when it is refused an id, says only "purged" of a record.
+        let fatal = || Some(self.producer.upgrade()?.client().fatal_error()?.1);
+        let explain = |reason| anyhow::Error::msg(fatal().unwrap_or(reason));
+        let offset = delivery.and_then(|result| result.map_err(explain));
         offset.with_context(|| format!("cannot write to `{}`", self.topic))
     }
 }
