@@ -32,9 +32,10 @@ fn topics_that_appear_during_drains_leave_every_partition_working(protocol: Prot
         let first = &members[0];
         block_every_partition(&pipeline, first);
         let count = |message| first.logs(message).len();
-        let (revokes, aborts) = (count("partitions revoked"), count("rebalance aborted"));
         let newcomer = pipeline.start();
-        first.wait_until("a revoke", || count("partitions revoked") > revokes);
+        // The revoke may be older than the newcomer: each member finds the last round's topic by itself.
+        first.wait_until("a revoke that drains", || is_draining(first));
+        let aborts = count("rebalance aborted");
 
         pipeline.add_input(&format!("in-{round}"), 1);
         if protocol != Protocol::Kip848 {
@@ -129,4 +130,9 @@ fn send_everywhere(pipeline: &Pipeline, key: &str, order: &str) {
             writer.send_to(Some(partition), [obeying(number, key, order)]);
         }
     }
+}
+
+fn is_draining(member: &Run) -> bool {
+    let log = member.stderr();
+    log.rfind("partitions revoked") > log.rfind("partitions released")
 }
