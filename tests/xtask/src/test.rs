@@ -139,7 +139,7 @@ fn suites() -> Result<()> {
             "--workspace",
             "--no-fail-fast",
             "--",
-            "--test-threads=4",
+            "--test-threads=6",
         ]))
     })
 }
