@@ -206,10 +206,16 @@ impl Settings {
         config
     }
 
-    /// For the group's member, whose log tells of recreated topics and of generations.
-    pub(crate) fn member(&self, group: &str) -> Config {
+    /// For the group's member, whose log tells of recreated topics.
+    pub(crate) fn member(&self, group: &str, is_transactional: bool) -> Config {
         let mut config = self.consumer(group);
-        let contexts = self.get("debug").into_iter().chain(["cgrp", "metadata"]);
+        // The group's log names generations and a missing protocol, but also every heartbeat.
+        let of_group = (is_transactional || self.uses_consumer_protocol()).then_some("cgrp");
+        let contexts = self
+            .get("debug")
+            .into_iter()
+            .chain(of_group)
+            .chain(["metadata"]);
         config
             .set("debug", contexts.collect::<Vec<_>>().join(","))
             .log_everything();

@@ -89,8 +89,14 @@ pub enum GroupEvent {
 }
 
 impl Consumer {
-    pub fn join(settings: &Settings, group: &str, subscription: Subscription) -> Result<Self> {
-        let client = consumer_client(&settings.member(group))?;
+    /// Only a transactional one knows its [generation](Consumer::generation).
+    pub fn join(
+        settings: &Settings,
+        group: &str,
+        subscription: Subscription,
+        is_transactional: bool,
+    ) -> Result<Self> {
+        let client = consumer_client(&settings.member(group, is_transactional))?;
         let consumer = Self {
             assigned: BTreeMap::new(),
             batch: VecDeque::new(),

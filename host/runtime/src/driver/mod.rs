@@ -156,7 +156,12 @@ impl Driver {
             core,
             now,
             producer: producer?,
-            consumer: Consumer::join(&settings, manifest.group(), subscription.clone())?,
+            consumer: Consumer::join(
+                &settings,
+                manifest.group(),
+                subscription.clone(),
+                manifest.uses_transactions(),
+            )?,
             admins,
             membership: (settings, manifest.group().to_owned(), subscription),
             intake: intake::Intake::new(manifest.processing.ordering, now),
@@ -357,7 +362,9 @@ impl Driver {
                 Action::Rejoin => {
                     warn!("joining the group again with a new client");
                     let (settings, group, subscription) = &self.membership;
-                    let fresh = Consumer::join(settings, group, subscription.clone())?;
+                    let is_transactional = self.producer.is_transactional();
+                    let fresh =
+                        Consumer::join(settings, group, subscription.clone(), is_transactional)?;
                     drop_elsewhere(std::mem::replace(&mut self.consumer, fresh));
                     self.totals.consumer_rebuilds += 1;
                 }
