@@ -19,7 +19,7 @@ const CONCURRENCY: &str = "processing.concurrency";
 
 pub fn workloads() -> Vec<Workload> {
     let forward_100 = forward("forward-100", 100, &[&RELAY, &WASMILL_EXACTLY_ONCE]);
-    let wait = waiting("wait", Job::Wait, 4000, &[&WASMILL_EXACTLY_ONCE]);
+    let wait = waiting("wait", Job::Wait, 2500, &[&WASMILL_EXACTLY_ONCE]);
     vec![
         exactly_once_keeps(forward_100, 0.8),
         forward("forward-1k", 1024, &[&RELAY]),
@@ -27,7 +27,7 @@ pub fn workloads() -> Vec<Workload> {
         avro(),
         count(),
         exactly_once_keeps(wait, 0.9),
-        waiting("http", Job::Http, 1000, &[]),
+        waiting("http", Job::Http, 600, &[]),
         skew(),
         latency::workload(),
         footprint::workload(),
