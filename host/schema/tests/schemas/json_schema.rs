@@ -27,7 +27,7 @@ fn text_that_fits_is_untouched_and_a_misfit_is_placed() {
 fn a_schema_cannot_refer_to_the_hosts_files() {
     let file = concat!(
         env!("CARGO_MANIFEST_DIR"),
-        "/../../json-schema/manifest.json"
+        "/../../docs/json-schema/manifest.json"
     );
     assert!(std::path::Path::new(file).exists());
     let schema = format!(r#"{{"$ref": "file://{file}"}}"#);

@@ -11,7 +11,7 @@ use wasmill_manual::{files, pages, root};
 const LEAST: &str = "name = 'a'\ncomponent = 'a.wasm'\ninput.topics = ['a']\n";
 
 fn committed(file: &str) -> PathBuf {
-    root().join(format!("json-schema/{file}.json"))
+    root().join(format!("docs/json-schema/{file}.json"))
 }
 
 fn read(path: impl AsRef<Path>) -> String {
@@ -34,7 +34,7 @@ fn the_committed_schemas_are_those_of_the_types_that_read_the_files() {
         let printed = output(wasmill().args(["json-schema", file])).unwrap();
         assert!(
             printed == read(committed(file)),
-            "run `wasmill json-schema {file} > json-schema/{file}.json`"
+            "run `wasmill json-schema {file} > docs/json-schema/{file}.json`"
         );
         assert!(
             !printed.contains("[`"),
