@@ -19,7 +19,8 @@ fn a_grant_that_is_seen_after_the_next_join_comes_with_no_generation() {
         .map(|(name, value)| (name.to_owned(), value.to_owned()));
         let settings = Settings::new(properties).unwrap();
         let topics = Subscription::new(&[format!(r"^{}\.in", pipeline.name)], Vec::new());
-        let mut consumer = Consumer::join(&settings, &pipeline.name, topics.unwrap()).unwrap();
+        let mut consumer =
+            Consumer::join(&settings, &pipeline.name, topics.unwrap(), true).unwrap();
         wait_until("the first assignment", || proxy.seen(Api::Heartbeat) > 0);
         if joins_again {
             // The group then has its next assignment, and this member has not.
